@@ -1,0 +1,147 @@
+"""The commands as functions. Keywords are the flags' names; a user's mistake raises `UserError`.
+
+Each function checks its options first and imports TensorFlow only then, so mistakes answer at once.
+"""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ccgan_tf import files, recipes
+from ccgan_tf.config import (
+    EvaluateOptions,
+    InpaintOptions,
+    PredictOptions,
+    ReportOptions,
+    SuggestOptions,
+)
+from ccgan_tf.errors import UserError
+from ccgan_tf.options import check_names
+
+if TYPE_CHECKING:
+    from ccgan_tf.prediction import Prediction
+    from ccgan_tf.run import Run
+
+PathLike = str | os.PathLike[str]
+T = TypeVar("T")
+
+
+def train(**options: Any) -> dict[str, Any]:
+    """Trains, resumes or extends a run. Returns its scores as `evaluate` does, and `run_dir`."""
+    started = time.monotonic()
+    given = {name: value for name, value in options.items() if value is not None}
+    config = recipes.resolve(given)
+    recipes.check_sources(config)
+    place = (
+        Path(config.run_dir).expanduser()
+        if config.run_dir
+        else recipes.default_run_dir(config, given)
+    )
+    _import_tensorflow()
+    from ccgan_tf.evaluation.summary import summarize
+    from ccgan_tf.training.driver import train_runs
+
+    evaluations = train_runs(given, place, started)
+    return (summarize(evaluations) if evaluations else {}) | {"run_dir": str(place)}
+
+
+def evaluate(*runs: PathLike, **options: Any) -> dict[str, Any]:
+    """Scores runs. Returns `metric`, `mean`, `std`, a record for each of `runs`, and `groups`."""
+    checked, found = _checked(EvaluateOptions, options), _find(*runs)
+    _import_tensorflow()
+    from ccgan_tf.evaluation.held_out import evaluate_runs
+    from ccgan_tf.evaluation.summary import summarize
+
+    return summarize(evaluate_runs(found, checked))
+
+
+def inpaint(run: PathLike, *images: PathLike, **options: Any) -> dict[str, Any]:
+    """Fills holes. Returns the paths written (`grid`, `images`) and the mean `psnr` by mask."""
+    checked, found = _checked(InpaintOptions, options), _first(run)
+    _import_tensorflow()
+    from ccgan_tf.inpainting.command import inpaint_images
+
+    return inpaint_images(found, list(map(os.fspath, images)), checked)
+
+
+def predict(run: PathLike, *inputs: PathLike, **options: Any) -> list["Prediction"]:
+    """Labels files and folders. Returns a `Prediction` for each readable image."""
+    checked, found = _checked(PredictOptions, options), _first(run)
+    if not inputs:
+        raise UserError("Name the image files or folders to label, after the run.")
+    out = checked.out and _output(checked.out, ".csv")
+    if out and out.resolve() == Path(found.settings().config.dataset).resolve():
+        raise UserError(f"{out} holds this run's labels: choose another --out.")
+    _import_tensorflow()
+    from ccgan_tf.prediction import csv_rows, predict_files
+
+    predictions = predict_files(found, list(map(os.fspath, inputs)))
+    if out:
+        files.write_csv(out, csv_rows(predictions))
+    return predictions
+
+
+def suggest(run: PathLike, **options: Any) -> list[str]:
+    """Writes a CSV file to fill in and train on. Returns the paths of the suggested images."""
+    checked, found = _checked(SuggestOptions, options), _first(run)
+    out = _output(checked.out, ".csv")
+    if out.exists():
+        raise UserError(f"{out} exists, and may hold your labels: choose another --out.")
+    _import_tensorflow()
+    from ccgan_tf.suggestions import suggest_labels
+
+    return suggest_labels(found, out, checked.count)
+
+
+def report(run: PathLike, **options: Any) -> Path:
+    """Writes the report of a run or set of folds as it stands now. Returns its path."""
+    checked, found = _checked(ReportOptions, options), _find(run)
+    out = _output(checked.out, ".html")
+    _import_tensorflow()
+    from ccgan_tf.reporting.page import report_runs
+
+    report_runs(out, found, checked.data_dir)
+    return out
+
+
+def _checked(cls: Callable[..., T], options: dict[str, Any]) -> T:
+    check_names(cls, options)
+    return cls(**{name: value for name, value in options.items() if value is not None})
+
+
+def _output(name: str, suffix: str) -> Path:
+    if not name.lower().endswith(suffix):
+        raise UserError(f"--out={name} must end in {suffix}.")
+    return Path(name).expanduser()
+
+
+def _find(*paths: PathLike) -> list["Run"]:
+    from ccgan_tf.run import Run
+
+    if not paths:
+        raise UserError("Name at least one run directory.")
+    return list(
+        {run.path.resolve(): run for path in paths for run in Run.find(Path(path))}.values()
+    )
+
+
+def _first(path: PathLike) -> "Run":
+    from ccgan_tf.run import Run
+
+    return Run.one(Path(path))
+
+
+def _import_tensorflow() -> None:
+    """Imports it without the notices that its libraries print before any log level applies."""
+    if "tensorflow" in sys.modules:
+        return
+    with open(os.dup(2), "wb") as stderr, open(os.devnull, "wb") as nothing:
+        os.dup2(nothing.fileno(), 2)
+        try:
+            import tensorflow as tf
+        finally:
+            os.dup2(stderr.fileno(), 2)
+    tf.get_logger().setLevel("ERROR")

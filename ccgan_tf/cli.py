@@ -1,0 +1,149 @@
+"""The command line: the only code that touches flags, prints results or exits."""
+
+import dataclasses
+import json
+import signal
+import sys
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+from absl import flags
+
+from ccgan_tf import __version__, api, config, files
+from ccgan_tf.errors import Interrupted, UserError
+from ccgan_tf.options import check_names, option_type
+
+
+def _print_scores(summary: dict[str, Any], options: dict[str, Any]) -> None:
+    from ccgan_tf.evaluation.tables import render
+
+    if "runs" in summary:
+        print(json.dumps(summary) if options.get("json") else render(summary))
+
+
+def _print_inpaintings(result: dict[str, Any], options: dict[str, Any]) -> None:
+    for mask, psnr in result["psnr"].items():
+        print(f"PSNR inside the hole, {mask} mask: {psnr:.2f} dB")
+    for path in filter(None, [*result["images"], result["grid"]]):
+        print(f"Wrote {path}")
+
+
+def _print_predictions(predictions: list[Any], options: dict[str, Any]) -> None:
+    from ccgan_tf.prediction import csv_rows
+
+    if "out" in options:
+        print(f"Wrote {len(predictions):,} predictions to {options['out']}")
+    else:
+        files.write_rows(sys.stdout, csv_rows(predictions))
+
+
+def _print_suggestions(paths: list[str], options: dict[str, Any]) -> None:
+    out = options.get("out", config.SuggestOptions.out)
+    print(
+        f"Wrote {out}. Fill in the labels of its first {len(paths)} rows, then train with --dataset={out}"
+    )
+
+
+class Command(NamedTuple):
+    function: Callable[..., Any]
+    options: Any
+    arguments: str
+    show: Callable[[Any, dict[str, Any]], None]
+
+
+COMMANDS = {
+    "train": Command(api.train, config.Config, "", _print_scores),
+    "evaluate": Command(api.evaluate, config.EvaluateOptions, "RUN...", _print_scores),
+    "inpaint": Command(api.inpaint, config.InpaintOptions, "RUN [IMAGE...]", _print_inpaintings),
+    "predict": Command(
+        api.predict, config.PredictOptions, "RUN FILE_OR_FOLDER...", _print_predictions
+    ),
+    "suggest": Command(api.suggest, config.SuggestOptions, "RUN", _print_suggestions),
+    "report": Command(
+        api.report, config.ReportOptions, "RUN", lambda path, _: print(f"Wrote {path}")
+    ),
+}
+_DEFINE = {
+    str: flags.DEFINE_string,
+    int: flags.DEFINE_integer,
+    float: flags.DEFINE_float,
+    bool: flags.DEFINE_bool,
+}
+_HELP = {"--help", "-h", "-help", "--helpfull", "--helpshort"}
+_PRESETS = (
+    "Defaults in brackets are the paper's, for STL-10 and VOC unless their recipe sets another. "
+    "Other data gets a tuned recipe with --method=ccgan_patch; a run's config.json lists its values."
+)
+
+
+def main(command: str | None = None) -> NoReturn:
+    """Runs one command, or else the one that the first argument names."""
+    try:
+        _dispatch([command, *sys.argv[1:]] if command else sys.argv[1:])
+    except UserError as error:
+        sys.exit(f"Error: {error}")
+    except BrokenPipeError:
+        sys.exit(1)
+    except OSError as error:
+        sys.exit(f"Error: {error}. Check the path, its permissions and the free space.")
+    except KeyboardInterrupt as stop:
+        print(str(stop) or "Interrupted.", file=sys.stderr)
+        sys.exit(128 + (stop.signal if isinstance(stop, Interrupted) else signal.SIGINT))
+    sys.exit(0)
+
+
+def _dispatch(words: Sequence[str]) -> None:
+    name, *rest = words or ["--help"]
+    if name == "--version":
+        print(__version__)
+    elif name in _HELP:
+        lines = [f"  {name:9} {command.options.__doc__}" for name, command in COMMANDS.items()]
+        print("\n".join(["Usage: ccgan COMMAND [--help] ...", "", *lines]))
+    elif name not in COMMANDS:
+        raise UserError(f"There is no command {name}: use {', '.join(COMMANDS)}.")
+    elif _HELP & set(rest):
+        print(_help(name))
+    else:
+        command = COMMANDS[name]
+        arguments, options = _parse(name, rest)
+        command.show(command.function(*arguments, **options), options)
+
+
+def _parse(name: str, words: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
+    """The arguments, and only those flags that were given."""
+    command, values = COMMANDS[name], flags.FlagValues()
+    for field in dataclasses.fields(command.options):
+        _DEFINE[option_type(field)](field.name, None, field.metadata["help"], flag_values=values)  # type: ignore[operator]
+    try:
+        arguments = values([name, *words])[1:]
+    except flags.UnrecognizedFlagError as error:
+        check_names(command.options, [error.flagname])
+        raise
+    except flags.Error as error:
+        raise UserError(f"{error}. See --help.") from error
+    most = len(arguments) if "..." in command.arguments else len(command.arguments.split())
+    if len(arguments) > most or (command.arguments and not arguments):
+        problem = f"Unexpected argument {arguments[most]}" if arguments else "No run was named"
+        raise UserError(f"{problem}. {_usage(name)}")
+    return arguments, {flag: values[flag].value for flag in values if values[flag].present}
+
+
+def _usage(name: str) -> str:
+    return " ".join(f"Usage: ccgan {name} {COMMANDS[name].arguments} [--flag=value...]".split())
+
+
+def _help(name: str) -> str:
+    options = COMMANDS[name].options
+    lines = [_usage(name), "", options.__doc__, ""]
+    if options is config.Config:
+        lines += [textwrap.fill(_PRESETS, 100), ""]
+    for field in dataclasses.fields(options):
+        flag = f"--[no]{field.name}" if option_type(field) is bool else f"--{field.name}"
+        text, choices = field.metadata["help"], field.metadata["choices"]
+        text += f" One of: {', '.join(choices)}." if choices else ""
+        text += "" if field.default in (None, "") else f" [{field.default}]"
+        lines.append(
+            textwrap.fill(text, 100, initial_indent=f"  {flag:26} ", subsequent_indent=" " * 29)
+        )
+    return "\n".join(lines)

@@ -1,0 +1,38 @@
+"""What a folder or a CSV file says about one image, and the names used in it."""
+
+import collections
+import unicodedata
+from collections.abc import Iterable
+from typing import NamedTuple
+
+_SPLITS = {
+    "train": ("train", "training"),
+    "val": ("val", "valid", "validation"),
+    "test": ("test", "testing"),
+    "unlabeled": ("unlabeled", "unlabelled"),
+}
+SPLIT_NAMES = {spelling: name for name, spellings in _SPLITS.items() for spelling in spellings}
+
+
+class Entry(NamedTuple):
+    path: str
+    labels: tuple[str, ...] = ()
+    split: str = "train"
+
+
+def tidy(name: str) -> str:
+    """One form for accents and spaces, however the name was typed."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+def name_key(name: str) -> str:
+    """Names with the same key are the same name."""
+    return tidy(name).casefold()
+
+
+def class_names(labels: Iterable[str]) -> list[str]:
+    """The distinct classes in alphabetical order, each in its most common spelling."""
+    counts = collections.Counter(labels)
+    rarest_first = sorted(counts, key=lambda name: (counts[name], name))
+    spelling = {name_key(name): tidy(name) for name in rarest_first}
+    return [spelling[key].encode(errors="replace").decode() for key in sorted(spelling)]

@@ -1,0 +1,1 @@
+"""Scores on held-out images, and the tables that show them."""

@@ -1,0 +1,133 @@
+"""Finds the images to score a run on: its own held-out split, or new labeled data."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ccgan_tf import console, recipes
+from ccgan_tf.config import Config, EvaluateOptions
+from ccgan_tf.data import assembly, sources
+from ccgan_tf.data.dataset import Dataset, Split
+from ccgan_tf.data.entries import name_key
+from ccgan_tf.errors import UserError
+from ccgan_tf.evaluation.scoring import Evaluation, score_split
+from ccgan_tf.inference import Classifier
+from ccgan_tf.run import Run, Settings
+
+
+def own_data(config: Config, data_dir: str | None = None, eval_split: str | None = None) -> Dataset:
+    """A run's data as it is now, without the further unlabeled folder."""
+    changes = {
+        "data_dir": data_dir or config.data_dir,
+        "eval_split": eval_split or config.eval_split,
+    }
+    return sources.load(dataclasses.replace(config, unlabeled=None, **changes))  # type: ignore[arg-type]
+
+
+def evaluate_runs(runs: Sequence[Run], options: EvaluateOptions) -> list[Evaluation]:
+    evaluations, loaded = [], {}
+    for run in runs:
+        if len(runs) > 1 and not run.has_checkpoint("train"):
+            console.warn(f"{run.path} has no checkpoint yet, and is left out.")
+            continue
+        settings = run.settings()
+        config = settings.config
+        if options == EvaluateOptions(json=options.json) and run.finished and _data_is_gone(config):
+            console.warn(
+                f"the data of {run.path} is not here, so this is the score stored at its end."
+            )
+            evaluations.append(run.evaluation() | {"run": str(run.path)})
+            continue
+        key = config.dataset, config.data_dir, config.train_split, config.eval_split
+        key += config.load_size, config.holdout, config.seed, *settings.classes  # type: ignore[assignment]
+        if key not in loaded:
+            loaded[key] = (
+                _new_split(settings, options) if options.dataset else _own_split(settings, options)
+            )
+        split, stand_in = loaded[key]
+        if options.dataset or config.dataset not in recipes.PAPER:
+            split = _unseen(split, run)
+        evaluation = score_split(run, Classifier(run), split, options.eval_crops, stand_in)
+        evaluations.append(evaluation | {"dataset": options.dataset or config.dataset})
+    if not evaluations:
+        raise UserError("None of these runs has a checkpoint yet: let them train for longer.")
+    return evaluations
+
+
+def _data_is_gone(config: Config) -> bool:
+    place = config.dataset if recipes.is_path(config.dataset) else config.data_dir
+    return config.dataset != "demo" and not Path(place).exists()
+
+
+def _own_split(settings: Settings, options: EvaluateOptions) -> tuple[Split, bool]:
+    dataset = own_data(settings.config, options.data_dir, options.eval_split)
+    if not dataset.held_out:
+        raise UserError(
+            "This run has no held-out images to be scored on: give labeled ones with --dataset."
+        )
+    if list(map(name_key, dataset.classes)) != list(map(name_key, settings.classes)):
+        raise UserError(
+            f"The classes of {settings.config.dataset} have changed since training: "
+            "name it with --dataset to match them by name."
+        )
+    return dataset.held_out, dataset.stand_in
+
+
+def _new_split(settings: Settings, options: EvaluateOptions) -> tuple[Split, bool]:
+    """The labeled images of a folder or CSV file: its test or val split if it has one, else all."""
+    source = str(options.dataset)
+    entries = [entry for entry in sources.list_entries(source) if entry.labels]
+    present = {entry.split for entry in entries}
+    choices = (
+        [assembly.split_name(options.eval_split)]
+        if options.eval_split
+        else ["test", "val", "train"]
+    )
+    name = next((choice for choice in choices if choice in present), None)
+    if name is None:
+        raise UserError(
+            f"{source} has no labeled images"
+            + (f" in a {options.eval_split} split" if present else "")
+            + ": give a folder of class subfolders, or a CSV file with labels."
+        )
+    entries = [entry for entry in entries if entry.split == name]
+    known = assembly.label_set(tuple(settings.classes))
+    unknown = sorted({label for e in entries for label in e.labels if name_key(label) not in known})
+    usable = [entry for entry in entries if assembly.label_set(entry.labels) & known]
+    if not usable:
+        raise UserError(
+            f"The run knows none of the classes in {source} ({', '.join(unknown)}): "
+            f"its own are {', '.join(settings.classes)}."
+        )
+    if unknown:
+        left_out = console.counted(len(entries) - len(usable), "image")
+        console.warn(
+            f"the run does not know these classes: {', '.join(unknown)}. Not scored: {left_out}."
+        )
+    for entry in usable:
+        if not settings.multi_label and len(assembly.label_set(entry.labels)) > 1:
+            raise UserError(
+                f"{entry.path} has several labels, and this run gives one an image: keep one."
+            )
+    usable, images = assembly.read_entries(usable, settings.config.load_size, strict=False)
+    if not usable:
+        raise UserError(f"None of the labeled images in {source} can be read.")
+    title = name if len(present) > 1 or name != "train" else "labeled"
+    return assembly.labeled_split(
+        title, usable, images, settings.classes, settings.multi_label
+    ), False
+
+
+def _unseen(split: Split, run: Run) -> Split:
+    """Leaves out the pictures whose labels the run was trained on."""
+    seen = np.isin(split.images.digests(), run.labeled_digests())
+    if seen.all():
+        console.warn(f"{run.path} was trained on all of these images, so the score says little.")
+        return dataclasses.replace(split, name="training")
+    if seen.any():
+        console.say(
+            f"Not scored, since the run was trained on them: {console.counted(int(seen.sum()), 'image')}."
+        )
+    return split[~seen]

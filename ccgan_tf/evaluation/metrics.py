@@ -1,0 +1,50 @@
+"""Accuracy and VOC 2007's average precision, each with its sampling uncertainty."""
+
+import numpy as np
+
+Z_95 = 1.959964
+_RESAMPLES = 200
+
+
+def wilson_interval(right: int, total: int) -> tuple[float, float]:
+    """The 95% Wilson score interval of a proportion."""
+    centre = right + Z_95**2 / 2
+    half = Z_95 * np.sqrt(right * (total - right) / total + Z_95**2 / 4)
+    low, high = np.clip(np.array([centre - half, centre + half]) / (total + Z_95**2), 0, 1)
+    return float(low), float(high)
+
+
+def average_precision(
+    scores: np.ndarray, labels: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """VOC 2007's AP: the mean, over recalls 0, 0.1, ..., 1, of the best precision at or above each.
+
+    `labels` is 1, 0, or -1 for an image to ignore. `weights` [..., N] counts each image several
+    times, and gives one AP a row. Without a positive image, AP is NaN.
+    """
+    order = np.argsort(-scores, kind="stable")
+    weights = (np.ones(len(scores), np.int32) if weights is None else weights)[..., order]
+    # A threshold cannot separate equal scores, so only the last of them is a point on the curve.
+    points = np.append(np.diff(scores[order]) != 0, True)
+    hits = np.cumsum(weights * (labels[order] > 0), -1)[..., points]
+    precision = hits / np.maximum(np.cumsum(weights * (labels[order] >= 0), -1)[..., points], 1)
+    positives = hits[..., -1:]
+    best = [
+        np.max(precision, -1, where=10 * hits >= tenth * positives, initial=0)
+        for tenth in range(11)
+    ]
+    return np.where(positives[..., 0] > 0, np.mean(best, 0), np.nan)
+
+
+def map_interval(scores: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
+    """The 95% bootstrap interval of mAP over the images, for scores and labels [N, K]."""
+    count, rng = len(scores), np.random.default_rng(0)
+    means = []
+    for _ in range(_RESAMPLES // 20):
+        weights = rng.multinomial(count, np.full(count, 1 / count), 20).astype(np.int32)
+        by_class = [
+            average_precision(s, y, weights) for s, y in zip(scores.T, labels.T, strict=True)
+        ]
+        means.append(np.ma.masked_invalid(by_class).mean(0).compressed())
+    low, high = np.percentile(np.concatenate(means), [2.5, 97.5])
+    return float(low), float(high)

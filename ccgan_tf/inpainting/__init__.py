@@ -1,0 +1,1 @@
+"""In-painting grids and full-size results."""

@@ -1,0 +1,170 @@
+"""The one building block of every network: convolution, batch norm, pooling, activation.
+
+A block keeps its weights in stock Keras layers, and `stock` applies those for export. Training
+and scoring call `bind`, which reads the weights once and returns a function of the same result,
+so that several batches share one filter transform.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from ccgan_tf.networks import winograd
+
+EPSILON = 1e-5
+MOMENTUM = 0.9
+
+
+class Mode(NamedTuple):
+    """How a network is computed. No field changes its weights or their layout."""
+
+    batch_statistics: bool  # Normalize by the batch, not by the stored statistics.
+    winograd: bool = False
+    dtype: str = "float32"
+
+
+class Maps(NamedTuple):
+    """Feature maps, as [N, H, W, C] or, for Winograd convolution, as [H, W, N, C]."""
+
+    values: tf.Tensor
+    batch_first: bool = True
+
+    def laid_out(self, batch_first: bool) -> tf.Tensor:
+        if batch_first == self.batch_first:
+            return self.values
+        return tf.transpose(self.values, [2, 0, 1, 3] if batch_first else [1, 2, 0, 3])
+
+    @property
+    def side(self) -> int:
+        return int(self.values.shape[1])
+
+    def joined(self, extra: tf.Tensor) -> "Maps":
+        """Appends the channels of [N, H, W, C] maps."""
+        extra = Maps(tf.cast(extra, self.values.dtype)).laid_out(self.batch_first)
+        return Maps(tf.concat([self.values, extra], -1), self.batch_first)
+
+
+# The second argument is the share that this batch gets in the stored statistics; None for none.
+Bound = Callable[[Maps, tf.Tensor | float | None], Maps]
+
+
+def initializer(rng: np.random.Generator) -> keras.Initializer:
+    return keras.initializers.RandomNormal(stddev=0.02, seed=int(rng.integers(2**31)))
+
+
+class Block(keras.layers.Layer):
+    """A 3x3 convolution, or a 4x4 one that halves or doubles the side; then batch norm and more."""
+
+    def __init__(
+        self,
+        name: str,
+        rng: np.random.Generator,
+        channels: tuple[int, int],
+        *,
+        stride: int = 1,
+        transposed: bool = False,
+        pool: bool = False,
+        slope: float = 0.0,
+    ) -> None:
+        super().__init__(name=name)
+        self.stride, self.transposed, self.pool, self.slope = stride, transposed, pool, slope
+        layer = keras.layers.Conv2DTranspose if transposed else keras.layers.Conv2D
+        self.conv = layer(
+            channels[1],
+            2 + stride,
+            stride,
+            "same",
+            use_bias=False,
+            kernel_initializer=initializer(rng),
+            name=f"{name}_conv",
+        )
+        self.norm = keras.layers.BatchNormalization(
+            momentum=MOMENTUM, epsilon=EPSILON, name=f"{name}_norm"
+        )
+        self.conv.build((None, None, None, channels[0]))
+        self.norm.build((None, None, None, channels[1]))
+        self.built = True
+
+    def stock(self, x: keras.KerasTensor) -> keras.KerasTensor:
+        x = self.norm(self.conv(x))
+        x = keras.layers.MaxPool2D(name=f"{self.name}_pool")(x) if self.pool else x
+        return keras.layers.LeakyReLU(self.slope, name=f"{self.name}_relu")(x)
+
+    def bind(self, mode: Mode) -> Bound:
+        kernel, gamma, beta = (
+            tf.convert_to_tensor(v) for v in (self.conv.kernel, self.norm.gamma, self.norm.beta)
+        )
+        if not mode.batch_statistics:
+            scale = gamma * tf.math.rsqrt(self.norm.moving_variance + EPSILON)
+            kernel *= scale[:, None] if self.transposed else scale
+            beta -= self.norm.moving_mean * scale
+        convolve = bind_convolution(kernel, self.stride, self.transposed, mode)
+
+        def apply(maps: Maps, share: tf.Tensor | float | None) -> Maps:
+            y, batch_first = convolve(maps)
+            if mode.batch_statistics:
+                y, mean, variance = tf.compat.v1.nn.fused_batch_norm(
+                    y, gamma, beta, epsilon=EPSILON
+                )
+                if share is not None:
+                    self._record(mean, variance, share)
+            if self.pool:  # Pooling commutes with the shift and the activation, which follow it.
+                y = _max_pool(y, batch_first)
+            if not mode.batch_statistics:
+                y += tf.cast(beta, y.dtype)
+            return Maps(
+                tf.nn.leaky_relu(y, self.slope) if self.slope else tf.nn.relu(y), batch_first
+            )
+
+        return apply
+
+    def _record(self, mean: tf.Tensor, variance: tf.Tensor, share: tf.Tensor | float) -> None:
+        for stored, new in (self.norm.moving_mean, mean), (self.norm.moving_variance, variance):
+            stored.assign((1 - share) * stored + share * tf.stop_gradient(new))
+
+
+def chain(blocks: Iterable[Block], mode: Mode) -> Bound:
+    """Binds blocks that run one after the other."""
+    steps = [block.bind(mode) for block in blocks]
+
+    def apply(maps: Maps, share: tf.Tensor | float | None) -> Maps:
+        for step in steps:
+            maps = step(maps, share)
+        return maps
+
+    return apply
+
+
+def bind_convolution(
+    kernel: tf.Tensor, stride: int, transposed: bool, mode: Mode
+) -> Callable[[Maps], Maps]:
+    """A "same" convolution: Winograd's where the mode allows it and it is faster, else stock."""
+    kernel = tf.cast(kernel, mode.dtype)
+    transformed: dict[int, Callable[[tf.Tensor], tf.Tensor]] = {}
+
+    def apply(maps: Maps) -> Maps:
+        side = maps.side * stride if transposed else maps.side  # The larger of input and output.
+        # The transforms' cost grows with the side, and the saving with the channels.
+        if mode.winograd and kernel.shape[2] >= side * stride**2:
+            if side not in transformed:
+                axis = winograd.plan_axis(side, kernel.shape[0], stride)
+                transformed[side] = winograd.convolution(kernel, axis, transposed)
+            return Maps(transformed[side](maps.laid_out(batch_first=False)), batch_first=False)
+        x = tf.cast(maps.laid_out(batch_first=True), mode.dtype)
+        if transposed:
+            shape = [tf.shape(x)[0], side, side, kernel.shape[2]]
+            return Maps(tf.nn.conv2d_transpose(x, kernel, shape, stride))
+        return Maps(tf.nn.conv2d(x, kernel, stride, "SAME"))
+
+    return apply
+
+
+def _max_pool(x: tf.Tensor, batch_first: bool) -> tf.Tensor:
+    if batch_first:
+        return tf.nn.max_pool2d(x, 2, 2, "VALID")
+    side, channels = x.shape[0], x.shape[-1]
+    pooled = tf.nn.max_pool2d(tf.reshape(x, [1, side, side, -1]), 2, 2, "VALID")
+    return tf.reshape(pooled, [side // 2, side // 2, -1, channels])

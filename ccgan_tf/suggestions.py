@@ -1,0 +1,94 @@
+"""The `suggest` command: which unlabeled images to label next."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ccgan_tf import console, files, recipes
+from ccgan_tf.data import sources
+from ccgan_tf.data.assembly import HOLDOUT
+from ccgan_tf.data.dataset import Dataset
+from ccgan_tf.data.table import label_cell, path_cell
+from ccgan_tf.errors import UserError
+from ccgan_tf.inference import Classifier
+from ccgan_tf.run import Run
+
+CANDIDATES_PER_PICK = 10
+
+
+def uncertainty(probabilities: np.ndarray, multi_label: bool) -> np.ndarray:
+    """From 0 to 1: how close the two likeliest classes are, or the least certain label is to 0.5."""
+    if multi_label:
+        return np.asarray(1 - np.abs(2 * probabilities - 1).min(1))
+    second, first = np.sort(probabilities, 1)[:, -2:].T
+    return np.asarray(1 - (first - second))
+
+
+def pick_varied(features: np.ndarray, weights: np.ndarray, count: int) -> list[int]:
+    """Greedily picks rows with a high weight that point away from those picked before."""
+    unit = features - features.mean(0)
+    unit /= np.linalg.norm(unit, axis=1, keepdims=True) + 1e-12
+    distance, picks = np.full(len(unit), 2.0), []
+    for _ in range(min(count, len(unit))):
+        gain = weights * distance
+        gain[picks] = -1
+        picks.append(int(gain.argmax()))
+        distance = np.minimum(distance, np.maximum(1 - unit @ unit[picks[-1]], 0))
+    return picks
+
+
+def suggest_labels(run: Run, out: Path, count: int) -> list[str]:
+    """Writes the run's whole data as a CSV file, suggestions first. Returns their paths."""
+    config = run.settings().config
+    if not recipes.is_path(config.dataset):
+        raise UserError(
+            f"Suggestions name image files, so they need a run on a folder or CSV file, not {config.dataset}."
+        )
+    dataset = sources.for_fold(sources.load(config), config)
+    if not dataset.unlabeled:
+        raise UserError("This run's data has no unlabeled images: train with --unlabeled=FOLDER.")
+    classifier = Classifier(run)
+    bar = console.progress(
+        "Scoring", len(dataset.unlabeled), iterable=dataset.unlabeled, unit="", delay=2
+    )
+    batches = (
+        uncertainty(o.probabilities, classifier.settings.multi_label)
+        for o in classifier.stream(bar)
+    )
+    doubt = np.concatenate(list(batches))
+    candidates = np.argsort(-doubt, kind="stable")[: CANDIDATES_PER_PICK * count]
+    probabilities, features = map(
+        np.concatenate, zip(*classifier.stream(dataset.unlabeled[candidates]), strict=True)
+    )
+    guesses = {
+        int(candidates[n]): classifier.settings.classes[probabilities[n].argmax()]
+        for n in pick_varied(features, doubt[candidates], count)
+    }
+    files.write_csv(out, _rows(dataset, guesses, out.absolute().parent.resolve()))
+    names = dataset.unlabeled.names()
+    return [names[n] for n in guesses]
+
+
+def _rows(dataset: Dataset, guesses: dict[int, str], base: Path) -> Iterator[Sequence[str]]:
+    def cell(path: str) -> str:
+        return path_cell(Path(os.path.relpath(path, base)).as_posix())
+
+    unlabeled, classes = dataset.unlabeled.names(), np.array(dataset.classes, object)
+    yield "path", "label", "split", "guess"
+    yield from (
+        (cell(unlabeled[n]), "", "train", label_cell([guess])) for n, guess in guesses.items()
+    )
+    for split in filter(None, (dataset.labeled, dataset.held_out)):
+        role = "train" if split is dataset.labeled else split.name.replace(HOLDOUT, "val")
+        for path, label in zip(split.images.names(), split.labels, strict=True):
+            yield (
+                cell(path),
+                label_cell(classes[label > 0] if label.ndim else [classes[label]]),
+                role,
+                "",
+            )
+    yield from (
+        (cell(path), "", "train", "") for n, path in enumerate(unlabeled) if n not in guesses
+    )

@@ -1,0 +1,1 @@
+"""From a batch to an update, and the loop around that step."""

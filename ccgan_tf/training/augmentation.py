@@ -1,0 +1,93 @@
+"""Random views of a batch: uint8 images of any shape in, square floats in [-1, 1] out."""
+
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from ccgan_tf.training.draws import Draws
+
+LUMA = (0.299, 0.587, 0.114)
+
+
+class Crop(NamedTuple):
+    """A random square crop, rescaled to `size`.
+
+    Its side is between `smallest` and 1 times the image's shorter side. It may reach past the
+    edge by `shift` times its side, where the image is mirrored.
+    """
+
+    size: int
+    smallest: float = 1.0
+    shift: float = 0.0
+    flip: bool = True
+
+
+def augment(
+    images: tf.Tensor, extents: tf.Tensor, draws: Draws, name: str, crop: Crop, strong: bool = False
+) -> tf.Tensor:
+    """Crops and flips; a strong view is also rotated, sheared and changed in colour.
+
+    `images` is uint8 [N, H, W, 3]. Image n fills the top left `extents[n]` = (height, width).
+    """
+    extents = tf.cast(extents, tf.float32)
+    if (
+        excess := min(images.shape[1:3]) // crop.size
+    ) > 1:  # Bilinear sampling alone would skip pixels.
+        images = tf.nn.avg_pool2d(tf.cast(images, tf.float32), excess, excess, "VALID")
+        extents //= excess
+    numbers = draws.uniform(name, 4)
+    zoom, corner, mirror = numbers[:, :1], numbers[:, 1:3], numbers[:, 3]
+    shorter = tf.reduce_min(extents, axis=1, keepdims=True)
+    side = tf.round(shorter * (crop.smallest + (1 - crop.smallest) * zoom))
+    reach = tf.round(crop.shift * side)
+    # Whole-pixel corners keep a crop that needs no rescaling sharp.
+    centre = tf.floor(corner * (extents - side + 2 * reach + 1)) - reach + (side - 1) / 2
+
+    line = tf.range(crop.size, dtype=tf.float32) - (crop.size - 1) / 2
+    scale = (side / crop.size)[..., None]
+    sign = tf.where(crop.flip & (mirror < 0.5), -1.0, 1.0)[:, None, None]
+    y, x = scale * line[:, None], scale * sign * line[None, :]
+    if strong:
+        angle, shear, stretch = _some_of(draws, f"{name}/shape", 3, chance=0.35)
+        y, x = y * (1 + 0.2 * stretch), x + 0.3 * shear * y
+        cos, sin = tf.cos(0.5 * angle), tf.sin(0.5 * angle)
+        y, x = cos * y - sin * x, sin * y + cos * x
+    pixels = _sample(images, extents, y + centre[:, :1, None], x + centre[:, 1:, None]) / 255
+    return 2 * (_recolour(pixels, draws, f"{name}/colour") if strong else pixels) - 1
+
+
+def _some_of(draws: Draws, name: str, count: int, chance: float) -> list[tf.Tensor]:
+    """`count` strengths of shape [N, 1, 1]: each in [-1, 1] with the given chance, else 0."""
+    strength, used = tf.unstack(draws.uniform(name, 2, count, 1, 1), axis=1)
+    return tf.unstack(tf.where(used < chance, 2 * strength - 1, 0.0), axis=1)
+
+
+def _sample(images: tf.Tensor, extents: tf.Tensor, y: tf.Tensor, x: tf.Tensor) -> tf.Tensor:
+    """Bilinear interpolation at the coordinates (y, x), which broadcast to [N, S, S]."""
+    count, height, width, _ = images.shape
+
+    def neighbours(at: tf.Tensor, extent: tf.Tensor) -> list[tuple[tf.Tensor, tf.Tensor]]:
+        last = extent[:, None, None] - 1
+        at = tf.clip_by_value(last - tf.abs(last - tf.abs(at)), 0, last)
+        low = tf.floor(at)
+        pairs = (low, 1 - (at - low)), (tf.minimum(low + 1, last), at - low)
+        return [(tf.cast(index, tf.int32), weight) for index, weight in pairs]
+
+    flat, first_row = tf.reshape(images, [-1, 3]), height * tf.range(count)[:, None, None]
+    return sum(
+        tf.cast(tf.gather(flat, (first_row + row) * width + column), tf.float32)
+        * (row_weight * column_weight)[..., None]
+        for row, row_weight in neighbours(y, extents[:, 0])
+        for column, column_weight in neighbours(x, extents[:, 1])
+    )
+
+
+def _recolour(x: tf.Tensor, draws: Draws, name: str) -> tf.Tensor:
+    """Changes saturation, contrast, brightness and tint of images in [0, 1]; solarizes a few."""
+    strengths = [s[..., None] for s in _some_of(draws, name, 7, chance=0.5)]
+    saturation, contrast, brightness, solarize, *tint = strengths
+    grey = tf.reduce_sum(x * LUMA, -1, keepdims=True)
+    x += saturation * (x - grey)
+    x += 0.6 * contrast * (x - tf.reduce_mean(grey, [1, 2], keepdims=True))
+    x = tf.clip_by_value(x * (1 + 0.5 * brightness + 0.15 * tf.concat(tint, -1)), 0, 1)
+    return tf.where(x > 1.5 - solarize, 1 - x, x)

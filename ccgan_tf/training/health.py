@@ -1,0 +1,32 @@
+"""Reads the logged metrics for the two ways in which a GAN fails without an error."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+WINDOW = 10  # Rows of metrics. A fault counts only if it lasts this long.
+FIRST_STEP = 500  # A new generator is always poor.
+
+
+def diagnose(rows: Sequence[Mapping[str, Any]]) -> list[str]:
+    """What is wrong at the end of these rows, and what to try."""
+    recent = [row for row in rows if "fake_score" in row][-WINDOW:]
+    if len(recent) < WINDOW or recent[-1]["step"] < FIRST_STEP:
+        return []
+    real, fake, variety = (
+        statistics.median(row[name] for row in recent)
+        for name in ("real_score", "fake_score", "variety")
+    )
+    findings = []
+    if real > 0.97 and fake < 0.03:
+        findings.append(
+            "The discriminator has won outright: it tells nearly every fake from real images, so "
+            "it may be learning artefacts and not objects. Try a higher --generator_rate, "
+            "--reconstruction_weight=20, a smaller --hole_size, or --method=ccgan_patch."
+        )
+    if variety < 0.1:
+        findings.append(
+            "The generator has collapsed: it gives nearly the same output for every input. Try a "
+            "lower --generator_rate, --reconstruction_weight=20, or another --seed."
+        )
+    return findings

@@ -1,0 +1,187 @@
+"""One stage of a run: resume, `fit`, and checkpoints. Only the chief writes."""
+
+import contextlib
+import dataclasses
+import math
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+import numpy as np
+
+from ccgan_tf import console, devices
+from ccgan_tf.data.batches import Batches
+from ccgan_tf.data.dataset import Dataset
+from ccgan_tf.errors import Interrupted, UserError
+from ccgan_tf.inference import calibrate, central_views, sample_rows
+from ccgan_tf.options import parse_duration
+from ccgan_tf.run import Checkpoint, Run
+from ccgan_tf.training import state
+from ccgan_tf.training.model import CCGAN
+from ccgan_tf.training.monitor import Monitor
+from ccgan_tf.training.pacing import Pacer
+from ccgan_tf.training.stages import STEPS_OPTION
+
+CALIBRATION_IMAGES = 1000
+MOST_SAMPLES = 50
+
+
+class Stage(keras.callbacks.Callback):
+    """Takes a compiled model from the stage's newest checkpoint to its end."""
+
+    def __init__(
+        self, name: str, run: Run, model: CCGAN, dataset: Dataset, pacer: Pacer | None
+    ) -> None:
+        super().__init__()
+        self.name, self.run, self.network, self.dataset = name, run, model, dataset
+        self.cluster, self.config, settings = devices.cluster(), model.config, run.settings()
+        c = self.config
+        seed = c.seed * 10 + int(c.fold)
+        self.batches = Batches(dataset, c.batch_size, seed, c.balance, c.uses_unlabeled)
+        self.step, self.steps = 0, int(getattr(settings.config, STEPS_OPTION[name]))
+        self.pacer = None if name in settings.planned else pacer
+        self.steps_known = self.pacer is None
+        # Fine-tuning ends once a whole pass over the labeled images has had no mistake.
+        self.flawless_steps = 0
+        self.enough = (
+            math.ceil(len(dataset.labeled) / c.batch_size) if name == "finetune" else math.inf
+        )
+        self.interval = parse_duration(c.checkpoint_every, "checkpoint_every")
+        self.next_save, self.next_sample = time.monotonic() + self.interval / 4, 0.0
+        self.signal = 0
+        self.monitor: Monitor | None = None
+
+    @property
+    def done(self) -> bool:
+        return self.step >= self.steps or self.flawless_steps >= self.enough
+
+    def complete(self) -> None:
+        self._resume()
+        if self.done:
+            return
+        if self.step:
+            console.say(f"Resuming {self.name} at step {self.step:,} of {self.steps:,}.")
+        self.network.total_steps.assign(self.steps)
+        with contextlib.ExitStack() as stack:
+            if self.cluster.is_chief:
+                self.run.rewind(self.name, self.step)
+                self.monitor = Monitor(
+                    self.run, self.name, self.step, self._shown_steps, self.config.batch_size
+                )
+                stack.callback(self.monitor.close)
+            stack.enter_context(self._catching_signals())
+            if self.pacer:
+                self.pacer.begin(time.monotonic())
+            data = self.batches.distributed(self.cluster.strategy, self.step)
+            remaining = self.steps - self.step
+            self.network.fit(
+                data, steps_per_epoch=remaining, callbacks=[self], verbose=0, shuffle=False
+            )
+            self._save()
+        if self.signal:
+            raise Interrupted(
+                f"Stopped and saved at {self.name} step {self.step:,}. The same command resumes.",
+                self.signal,
+            )
+
+    def _resume(self) -> None:
+        checkpoint = self.run.checkpoint(self.name)
+        if checkpoint is not None:
+            state.restore(self.network, checkpoint.arrays)
+            self.step, self.flawless_steps = (
+                checkpoint.step,
+                int(checkpoint.arrays["flawless_steps"]),
+            )
+        elif self.name == "train" and self.run.has_checkpoint(self.name):
+            raise UserError(
+                f"Every checkpoint in {self.run.path} is damaged: restore one from a copy, or "
+                "start again in another --run_dir."
+            )
+        least, most = self.cluster.smallest(self.step, -self.step)
+        if least != -most:
+            raise UserError(
+                "The workers see different checkpoints: put --run_dir on a shared disk."
+            )
+
+    def on_train_batch_end(self, batch: int, logs: dict[str, Any] | None = None) -> None:
+        self.step += 1
+        values = {name: float(np.mean(value)) for name, value in (logs or {}).items()}
+        for name, value in values.items():
+            if not math.isfinite(value):
+                raise self._diverged(f"the {name} value is {value}")
+        self.flawless_steps = self.flawless_steps + 1 if values["train_accuracy"] == 1 else 0
+
+        now = time.monotonic()
+        proposal = self.pacer and self.pacer.propose(self.step, self.steps, now)
+        steps, signal_number = self.cluster.smallest(proposal or self.steps + 1, -self.signal)
+        self.signal = self.signal or -signal_number
+        if steps <= self.steps:
+            self._plan(steps)
+        if self.monitor:
+            write = self.done or self.step % self.config.log_every == 0
+            self.monitor.step(self.step, self._shown_steps, values, write)
+        if self.done or signal_number:
+            self.network.stop_training = True
+        elif now >= self.next_save:
+            self._save()
+
+    @property
+    def _shown_steps(self) -> int | None:
+        return self.steps if self.steps_known else None
+
+    def _plan(self, steps: int) -> None:
+        """Fixes the stage's length, in `config.json` too, where a resumed run will find it."""
+        if self.cluster.is_chief:
+            settings = self.run.settings()
+            config = dataclasses.replace(settings.config, **{STEPS_OPTION[self.name]: steps})  # type: ignore[arg-type]
+            planned = sorted({*settings.planned, self.name})
+            self.run.write_settings(dataclasses.replace(settings, config=config, planned=planned))
+            reason = "The machine has slowed: the" if self.steps_known else "At this speed, the"
+            console.say(f"{reason} time limit holds {steps:,} {self.name} steps.")
+        self.steps, self.steps_known = steps, True
+        self.network.total_steps.assign(steps)
+
+    def _save(self) -> None:
+        if self.monitor is None:
+            return
+        if self.done:
+            count = math.ceil(
+                min(CALIBRATION_IMAGES, 4 * len(self.dataset.labeled)) / self.config.batch_size
+            )
+            calibrate(
+                self.network, (central_views(self.batches.labeled(n).images) for n in range(count))
+            )
+        arrays = state.snapshot(self.network)
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise self._diverged("a weight is not finite")
+        arrays["flawless_steps"] = np.array(self.flawless_steps)
+        self.run.save_checkpoint(Checkpoint(self.name, self.step, arrays))
+        if self.network.generator is not None and (self.done or self.step >= self.next_sample):
+            self.monitor.show(self.step, sample_rows(self.network, self.dataset.pool.sample(8, 0)))
+            self.next_sample = self.step + self.steps / MOST_SAMPLES * self.steps_known
+        self.next_save = time.monotonic() + self.interval
+
+    def _diverged(self, what: str) -> UserError:
+        return UserError(
+            f"Training diverged at {self.name} step {self.step:,}: {what}. Nothing from it was "
+            "saved, so the last checkpoint is intact. Start a new run with a lower --learning_rate "
+            "or with --precision=float32."
+        )
+
+    @contextlib.contextmanager
+    def _catching_signals(self) -> Iterator[None]:
+        """Turns Ctrl-C and SIGTERM into a request to stop after this step; a second Ctrl-C quits."""
+
+        def note(number: int, _: object) -> None:
+            if self.signal and number == signal.SIGINT:
+                raise KeyboardInterrupt
+            self.signal = number
+
+        with contextlib.ExitStack() as stack:
+            if threading.current_thread() is threading.main_thread():
+                for number in signal.SIGINT, signal.SIGTERM:
+                    stack.callback(signal.signal, number, signal.signal(number, note))
+            yield

@@ -1,0 +1,6 @@
+"""The same as `ccgan inpaint`. See `python inpaint.py --help`."""
+
+from ccgan_tf.cli import main
+
+if __name__ == "__main__":
+    main("inpaint")
