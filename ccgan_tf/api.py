@@ -64,7 +64,7 @@ def inpaint(run: PathLike, *images: PathLike, **options: Any) -> dict[str, Any]:
     _import_tensorflow()
     from ccgan_tf.inpainting.command import inpaint_images
 
-    return inpaint_images(found, list(map(os.fspath, images)), checked)
+    return inpaint_images(found, [os.fspath(image) for image in images], checked)
 
 
 def predict(run: PathLike, *inputs: PathLike, **options: Any) -> list["Prediction"]:
@@ -78,7 +78,7 @@ def predict(run: PathLike, *inputs: PathLike, **options: Any) -> list["Predictio
     _import_tensorflow()
     from ccgan_tf.prediction import csv_rows, predict_files
 
-    predictions = predict_files(found, list(map(os.fspath, inputs)))
+    predictions = predict_files(found, [os.fspath(item) for item in inputs])
     if out:
         files.write_csv(out, csv_rows(predictions))
     return predictions

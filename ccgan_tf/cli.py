@@ -40,9 +40,7 @@ def _print_predictions(predictions: list[Any], options: dict[str, Any]) -> None:
 
 def _print_suggestions(paths: list[str], options: dict[str, Any]) -> None:
     out = options.get("out", config.SuggestOptions.out)
-    print(
-        f"Wrote {out}. Fill in the labels of its first {len(paths)} rows, then train with --dataset={out}"
-    )
+    print(f"Wrote {out}. Label its first {len(paths)} rows, then train with --dataset={out}")
 
 
 class Command(NamedTuple):
@@ -73,7 +71,7 @@ _DEFINE = {
 _HELP = {"--help", "-h", "-help", "--helpfull", "--helpshort"}
 _PRESETS = (
     "Defaults in brackets are the paper's, for STL-10 and VOC unless their recipe sets another. "
-    "Other data gets a tuned recipe with --method=ccgan_patch; a run's config.json lists its values."
+    "Other data gets a tuned recipe with --method=ccgan_patch. A run's config.json has its values."
 )
 
 

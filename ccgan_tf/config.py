@@ -1,7 +1,8 @@
-"""Every command's options. The training defaults here are the paper's; `recipes.py` has the rest."""
+"""Every command's options. Training defaults are the paper's; `recipes.py` has the others."""
 
 import dataclasses
 from pathlib import Path
+from typing import Any
 
 from ccgan_tf.errors import UserError
 from ccgan_tf.options import Checked, option, parse_duration
@@ -116,6 +117,9 @@ class Config(Checked):
         parse_duration(self.checkpoint_every, "checkpoint_every")
         if self.time_limit is not None:
             parse_duration(self.time_limit, "time_limit")
+
+    def changed(self, **changes: Any) -> "Config":
+        return dataclasses.replace(self, **changes)
 
     def check_labels(self, multi_label: bool) -> None:
         if multi_label and METHODS[self.method].critic == "classes":

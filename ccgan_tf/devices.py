@@ -42,15 +42,18 @@ class Cluster:
             self.is_chief = self.workers < 2 or all(spec["task"][k] == first[k] for k in first)
         except (ValueError, KeyError, AttributeError, TypeError) as error:
             raise UserError(
-                f'TF_CONFIG is not JSON with a "cluster" and a "task" ({error}): correct or unset it.'
+                f'TF_CONFIG is not JSON with "cluster" and "task" ({error}): correct or unset it.'
             ) from error
         if self.workers > 1:
             self.strategy = tf.distribute.MultiWorkerMirroredStrategy()
         else:
             local = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
             self.strategy = tf.distribute.MirroredStrategy(local)
-        self.replicas: int = self.strategy.num_replicas_in_sync
         self.gpus = tf.config.get_visible_devices("GPU")
+
+    @property
+    def replicas(self) -> int:
+        return int(self.strategy.num_replicas_in_sync)
 
     def describe(self) -> str:
         names = [tf.config.experimental.get_device_details(g).get("device_name") for g in self.gpus]
@@ -70,7 +73,7 @@ class Cluster:
             )
 
     def smallest(self, *values: int) -> list[int]:
-        """The least of each value over all workers. Every worker must call this at the same point."""
+        """The least of each value over all workers, who must all call this at the same point."""
         if self.workers < 2:
             return list(values)
         return [

@@ -1,4 +1,4 @@
-"""Writes the classifier for others to load: `classifier.keras` and the SavedModel, of stock layers."""
+"""Writes `classifier.keras` and the SavedModel, both made of stock layers."""
 
 from collections.abc import Callable, Sequence
 
@@ -9,6 +9,8 @@ from ccgan_tf import files, preprocessing
 from ccgan_tf.inference import Classifier
 from ccgan_tf.run import Run
 from ccgan_tf.training.model import CCGAN
+
+Reader = Callable[[tf.Tensor, int], tf.Tensor]
 
 
 def stock_classifier(model: CCGAN) -> keras.Model:
@@ -35,7 +37,7 @@ def export(classifier: Classifier, run: Run) -> None:
     side = settings.config.load_size
     archive = keras.export.ExportArchive()
     archive.track(model)
-    inputs = {
+    inputs: dict[str, tuple[Reader, tf.TensorSpec]] = {
         "serving_default": (preprocessing.decode, tf.TensorSpec([None], tf.string, "image_bytes")),
         "pixels": (
             preprocessing.standardize,
@@ -50,7 +52,7 @@ def export(classifier: Classifier, run: Run) -> None:
 
 
 def _endpoint(
-    read: Callable[[tf.Tensor, int], tf.Tensor],
+    read: Reader,
     side: int,
     model: keras.Model,
     classes: Sequence[str],

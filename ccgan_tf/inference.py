@@ -102,7 +102,7 @@ class Classifier:
 
 
 class Inpaintings(NamedTuple):
-    """Each stage of in-painting, as uint8 [N, S, S, 3]. Two exist only with a low-resolution input."""
+    """Each stage of in-painting, as uint8 [N, S, S, 3]. Two need a low-resolution input."""
 
     original: np.ndarray
     masked: np.ndarray

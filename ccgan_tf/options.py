@@ -1,4 +1,4 @@
-"""Options as dataclass fields: one declaration gives the keyword, the flag, its help and its check."""
+"""Options as dataclass fields: one declaration gives a keyword, a flag, help and a check."""
 
 import dataclasses
 import difflib
@@ -52,7 +52,7 @@ class Checked:
 
 
 def _check_values(options: Any) -> None:
-    """Checks each field of a frozen dataclass, and turns paths and NumPy numbers into plain types."""
+    """Checks each field, and turns paths and NumPy numbers into plain types."""
     for field in dataclasses.fields(options):
         value, kind, rules = getattr(options, field.name), option_type(field), field.metadata
         if value is None and field.default is None:

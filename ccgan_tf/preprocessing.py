@@ -27,7 +27,7 @@ def decode(data: tf.Tensor, side: int) -> tf.Tensor:
 
 
 def standardize(image: tf.Tensor, side: int, shape: tf.Tensor | None = None) -> tf.Tensor:
-    """Resizes uint8 [H, W, 3] to a shorter side of `side`, and at most 1.5 times that the other way.
+    """Resizes uint8 [H, W, 3] to a shorter side of `side` and a longer of up to 1.5 times it.
 
     A longer image is squeezed. `shape` is the (height, width) that the image had before any
     shrinking by its decoder.

@@ -55,7 +55,7 @@ def resolve(given: Options, image_side: int | None = None, gpu: bool = False) ->
     if dataset in PAPER:
         preset = PAPER[dataset] | PAPER_BY_METHOD.get(given.get("method", ""), {})
     else:
-        method = given.get("method", OWN_DATA["method"])
+        method = str(given.get("method", OWN_DATA["method"]))
         preset = OWN_DATA | OWN_DATA_BY_METHOD.get(method, {}) | _scale(given, image_side, gpu)
         preset |= DEMO if dataset == "demo" else {}
     if "time_limit" in given:

@@ -109,7 +109,7 @@ class Run:
             lock.acquire()
         except filelock.Timeout as error:
             raise UserError(
-                f"Another process is training in {self.path}: wait for it, or choose another --run_dir."
+                f"Another process is training in {self.path}: wait, or choose another --run_dir."
             ) from error
         except OSError as error:
             raise files.write_error(self.path, error) from error

@@ -19,7 +19,7 @@ CANDIDATES_PER_PICK = 10
 
 
 def uncertainty(probabilities: np.ndarray, multi_label: bool) -> np.ndarray:
-    """From 0 to 1: how close the two likeliest classes are, or the least certain label is to 0.5."""
+    """From 0 to 1: how close the two likeliest classes are, or any label is to 0.5."""
     if multi_label:
         return np.asarray(1 - np.abs(2 * probabilities - 1).min(1))
     second, first = np.sort(probabilities, 1)[:, -2:].T
@@ -30,7 +30,8 @@ def pick_varied(features: np.ndarray, weights: np.ndarray, count: int) -> list[i
     """Greedily picks rows with a high weight that point away from those picked before."""
     unit = features - features.mean(0)
     unit /= np.linalg.norm(unit, axis=1, keepdims=True) + 1e-12
-    distance, picks = np.full(len(unit), 2.0), []
+    distance = np.full(len(unit), 2.0)
+    picks: list[int] = []
     for _ in range(min(count, len(unit))):
         gain = weights * distance
         gain[picks] = -1
@@ -44,7 +45,7 @@ def suggest_labels(run: Run, out: Path, count: int) -> list[str]:
     config = run.settings().config
     if not recipes.is_path(config.dataset):
         raise UserError(
-            f"Suggestions name image files, so they need a run on a folder or CSV file, not {config.dataset}."
+            f"Suggestions need a run on a folder or CSV file, and this is on {config.dataset}."
         )
     dataset = sources.for_fold(sources.load(config), config)
     if not dataset.unlabeled:

@@ -20,7 +20,7 @@ HOLDOUT = "holdout"
 def read_entries(
     entries: Sequence[Entry], side: int, strict: bool = True
 ) -> tuple[list[Entry], Images]:
-    """Decodes the files and drops bad ones. If `strict`, a bad labeled or held-out one is an error."""
+    """Decodes files and drops bad ones. If `strict`, a bad labeled or held-out one is an error."""
     images, faults = cached_files([entry.path for entry in entries], side)
     needed = [
         text for n, text in faults.items() if entries[n].labels or entries[n].split != "train"
@@ -32,7 +32,7 @@ def read_entries(
         heading = f"skipped {console.counted(len(faults), 'unreadable file')}:"
         console.warn(console.listing(heading, list(faults.values())))
     good = np.delete(np.arange(len(entries)), list(faults))
-    return [entries[n] for n in good], images[good]
+    return [entries[n] for n in good.tolist()], images[good]
 
 
 def labeled_split(
@@ -63,8 +63,8 @@ def assemble(entries: Sequence[Entry], images: Images, config: Config) -> Datase
     classes = class_names(label for e in kept.values() if e.split == train for label in e.labels)
     if len(classes) < 2:
         raise UserError(
-            f"{config.dataset} has labeled {train} images of {console.counted(len(classes), 'class')}, "
-            "and training needs two or more: give each class a subfolder, or a label in the CSV."
+            f"{config.dataset} has labels for {console.counted(len(classes), 'class')}, and "
+            "training needs two or more: give each class a subfolder, or a label in the CSV."
         )
     multi_label = any(len(label_set(entry.labels)) > 1 for entry in kept.values())
 
@@ -73,8 +73,8 @@ def assemble(entries: Sequence[Entry], images: Images, config: Config) -> Datase
         unknown = {x for n in rows for x in label_set(kept[n].labels)} - label_set(tuple(classes))
         if unknown:
             raise UserError(
-                f"The {name} split has classes with no training image: {', '.join(sorted(unknown))}. "
-                "Correct their names, or add labeled training images."
+                f"The {name} split has classes that no training image has: "
+                f"{', '.join(sorted(unknown))}. Correct their names, or add training images."
             )
         return labeled_split(
             name, [kept[n] for n in rows], images[np.array(rows, int)], classes, multi_label

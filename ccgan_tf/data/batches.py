@@ -52,12 +52,14 @@ class Batches:
                 context.input_pipeline_id * local, (context.input_pipeline_id + 1) * local
             )
             example = self.at(first_step, shares[0], replicas)
-            return tf.data.Dataset.from_generator(
+            data = tf.data.Dataset.from_generator(
                 lambda: (
                     self.at(t, s, replicas) for t in itertools.count(first_step) for s in shares
                 ),
                 output_signature={k: tf.TensorSpec(v.shape, v.dtype) for k, v in example.items()},
-            ).prefetch(2 * local)
+            )
+            # Known to be endless, it keeps its static batch size on several workers.
+            return data.repeat().prefetch(2 * local)
 
         return strategy.distribute_datasets_from_function(on_worker)
 

@@ -77,8 +77,9 @@ def typical_side(paths: Sequence[str]) -> int | None:
 @functools.cache
 def standardizer(side: int) -> Callable[[np.ndarray], tf.Tensor]:
     signature = [tf.TensorSpec([None, None, 3], tf.uint8)]
-    function = functools.partial(preprocessing.standardize, side=side, shape=None)
-    return tf.function(function, autograph=False).get_concrete_function(*signature)
+    return tf.function(
+        lambda image: preprocessing.standardize(image, side), signature, autograph=False
+    )
 
 
 def read_images(paths: Sequence[str], side: int) -> Iterator[np.ndarray | UnreadableError]:

@@ -1,4 +1,4 @@
-"""Reads a CSV file of paths and labels as spreadsheets save it, and writes cells they show as text."""
+"""Reads paths and labels as spreadsheets save them, and writes cells that they show as text."""
 
 import csv
 import functools

@@ -23,7 +23,7 @@ def own_data(config: Config, data_dir: str | None = None, eval_split: str | None
         "data_dir": data_dir or config.data_dir,
         "eval_split": eval_split or config.eval_split,
     }
-    return sources.load(dataclasses.replace(config, unlabeled=None, **changes))  # type: ignore[arg-type]
+    return sources.load(config.changed(unlabeled=None, **changes))
 
 
 def evaluate_runs(runs: Sequence[Run], options: EvaluateOptions) -> list[Evaluation]:
@@ -127,7 +127,5 @@ def _unseen(split: Split, run: Run) -> Split:
         console.warn(f"{run.path} was trained on all of these images, so the score says little.")
         return dataclasses.replace(split, name="training")
     if seen.any():
-        console.say(
-            f"Not scored, since the run was trained on them: {console.counted(int(seen.sum()), 'image')}."
-        )
+        console.say(f"Left out {seen.sum():,} of the images, since the run was trained on them.")
     return split[~seen]

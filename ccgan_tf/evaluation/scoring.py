@@ -85,7 +85,7 @@ def _several_labels(
     probabilities: np.ndarray, labels: np.ndarray, classes: Sequence[str]
 ) -> Evaluation:
     found = probabilities >= 0.5
-    by_class = {}
+    by_class: dict[str, Any] = {}
     for name, scores, says, truth in zip(classes, probabilities.T, found.T, labels.T, strict=True):
         by_class[name] = {
             "score": float(metrics.average_precision(scores, truth)) if truth.max() > 0 else None,

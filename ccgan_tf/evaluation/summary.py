@@ -108,7 +108,7 @@ def protocol(evaluation: dict[str, Any]) -> str:
     data = {"demo": "demo (synthetic)"}.get(e["dataset"], e["dataset"])
     data += " (a stand-in: not the official contents)" if e["stand_in"] else ""
     if e["score"] is None:
-        return f"{data}: trained with {e['labels']:,} labeled images. Nothing was held out, so there is no score."
+        return f"{data}: trained with {e['labels']:,} labeled images; none held out, so no score."
     view = "one central view" if e["crops"] == 1 else f"the mean of {e['crops']} random crops"
     rule = "; 11-point AP, difficult objects ignored" if e["dataset"] == "voc2007" else ""
     return (

@@ -5,7 +5,10 @@ from typing import Any
 
 from ccgan_tf.evaluation.summary import percent, protocol
 
-PUBLISHED_NOTE = "Published: Denton et al. (2016), with the full recipe on the official test split; not measured here."
+PUBLISHED_NOTE = (
+    "Published figures are from Denton et al. (2016), with the full recipe on the official test "
+    "split. They were not measured here."
+)
 
 
 def table(rows: Sequence[Sequence[str]], align: str) -> str:

@@ -33,7 +33,8 @@ def inpaint_images(run: Run, inputs: Sequence[str], options: InpaintOptions) -> 
     config = run.settings().config
     if not METHODS[config.method].inpaints:
         raise UserError(
-            f"{run.path} was trained with --method={config.method}, which fills no holes: use a ccgan method."
+            f"{run.path} was trained with --method={config.method}, which fills no holes: "
+            "use a run of a ccgan method."
         )
     if options.out_dir and not inputs:
         raise UserError("--out_dir writes your own images: name them after the run.")

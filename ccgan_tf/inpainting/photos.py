@@ -91,7 +91,8 @@ def box_mask(text: str, size: tuple[int, int], name: str) -> Image.Image:
         ) from error
     if not (0 <= left < right <= size[0] and 0 <= top < bottom <= size[1]):
         raise UserError(
-            f"--box={text} (left,top,right,bottom) is empty or not inside {name}, which is {size[0]}x{size[1]}."
+            f"--box={text} (left,top,right,bottom) is empty or not inside {name}, "
+            f"which is {size[0]}x{size[1]}."
         )
     hole = Image.new("L", size)
     hole.paste(255, (left, top, right, bottom))

@@ -1,4 +1,4 @@
-"""The discriminator, which is also the classifier, and the small critic that can stand in for it."""
+"""The discriminator, which is also the classifier, and a small critic that can judge for it."""
 
 from collections.abc import Callable
 

@@ -51,7 +51,6 @@ class ContextGenerator(keras.Model):
     def __init__(
         self,
         rng: np.random.Generator,
-        *,
         image_size: int,
         width: int,
         lowres: bool = False,
@@ -89,7 +88,7 @@ class ContextGenerator(keras.Model):
 class NoiseGenerator(keras.Model):
     """G(z) of Radford et al. (2016): a projection with batch norm and ReLU, then the decoder."""
 
-    def __init__(self, rng: np.random.Generator, *, image_size: int, width: int) -> None:
+    def __init__(self, rng: np.random.Generator, image_size: int, width: int) -> None:
         super().__init__(name="generator")
         channels = encoder_channels(image_size, width)
         side = image_size >> len(channels)

@@ -1,7 +1,7 @@
 """The `train` command, from options to finished run directories."""
 
 import contextlib
-import dataclasses
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -37,7 +37,7 @@ def train_runs(given: dict[str, Any], place: Path, started: float) -> list[Evalu
     top, all_folds = Run(place), asked.fold == "all"
     runs = dict(zip(FOLDS, top.folds(), strict=True)) if all_folds else {asked.fold: top}
     fold, first = next(iter(runs.items()))
-    config = dataclasses.replace(asked, fold=fold)
+    config = asked.changed(fold=fold)
     if all_folds or not Run.exists(place):
         top.check_unused(all_folds)
     if Run.exists(first.path):
@@ -52,15 +52,15 @@ def train_runs(given: dict[str, Any], place: Path, started: float) -> list[Evalu
     share = parse_duration(asked.time_limit, "time_limit") / len(runs) if asked.time_limit else None
     trained = 0
     for fold, run in runs.items():
-        config = dataclasses.replace(config, fold=fold, run_dir=str(run.path))
+        config = config.changed(fold=fold, run_dir=str(run.path))
         dataset = sources.for_fold(whole, config)
         deadline = share and started + share * (trained + 1)
         with _explained_failures():
             trained += _train_run(
-                run, config, dataclasses.replace(asked, fold=fold), requested, dataset, deadline
+                run, config, asked.changed(fold=fold), requested, dataset, deadline
             )
         # Later folds train no longer than the first, so that the folds compare.
-        config = dataclasses.replace(config, steps=first.settings().config.steps)
+        config = config.changed(steps=first.settings().config.steps)
     if not cluster.is_chief:
         return []
     evaluations = [run.evaluation() for run in runs.values()]
@@ -76,8 +76,8 @@ def _anchored(config: Config) -> Config:
     """Makes the data's paths absolute, so that the run can be read from any directory."""
     names = ["data_dir", "unlabeled", *(["dataset"] if recipes.is_path(config.dataset) else [])]
     paths: dict[str, Any] = {name: getattr(config, name) for name in names}
-    return dataclasses.replace(
-        config, **{k: v and str(Path(v).expanduser().absolute()) for k, v in paths.items()}
+    return config.changed(
+        **{k: v and str(Path(v).expanduser().absolute()) for k, v in paths.items()}
     )
 
 
@@ -166,7 +166,7 @@ def _train_stages(run: Run, settings: Settings, dataset: Dataset, deadline: floa
     def pacer(own: Config, later: float) -> Pacer | None:
         if deadline is None:
             return None
-        return Pacer(deadline, closing / step_work(own), later / step_work(own))
+        return Pacer(time.monotonic(), deadline, closing / step_work(own), later / step_work(own))
 
     with strategy.scope():
         model = stages.build(settings, "train")

@@ -73,8 +73,6 @@ class Stage(keras.callbacks.Callback):
                 )
                 stack.callback(self.monitor.close)
             stack.enter_context(self._catching_signals())
-            if self.pacer:
-                self.pacer.begin(time.monotonic())
             data = self.batches.distributed(self.cluster.strategy, self.step)
             remaining = self.steps - self.step
             self.network.fit(
@@ -136,7 +134,7 @@ class Stage(keras.callbacks.Callback):
         """Fixes the stage's length, in `config.json` too, where a resumed run will find it."""
         if self.cluster.is_chief:
             settings = self.run.settings()
-            config = dataclasses.replace(settings.config, **{STEPS_OPTION[self.name]: steps})  # type: ignore[arg-type]
+            config = settings.config.changed(**{STEPS_OPTION[self.name]: steps})
             planned = sorted({*settings.planned, self.name})
             self.run.write_settings(dataclasses.replace(settings, config=config, planned=planned))
             reason = "The machine has slowed: the" if self.steps_known else "At this speed, the"
@@ -167,13 +165,13 @@ class Stage(keras.callbacks.Callback):
     def _diverged(self, what: str) -> UserError:
         return UserError(
             f"Training diverged at {self.name} step {self.step:,}: {what}. Nothing from it was "
-            "saved, so the last checkpoint is intact. Start a new run with a lower --learning_rate "
-            "or with --precision=float32."
+            "saved, so the last checkpoint is intact. Start a new run with a lower "
+            "--learning_rate, or with --precision=float32."
         )
 
     @contextlib.contextmanager
     def _catching_signals(self) -> Iterator[None]:
-        """Turns Ctrl-C and SIGTERM into a request to stop after this step; a second Ctrl-C quits."""
+        """Turns Ctrl-C and SIGTERM into a stop after this step. A second Ctrl-C quits."""
 
         def note(number: int, _: object) -> None:
             if self.signal and number == signal.SIGINT:

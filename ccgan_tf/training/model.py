@@ -61,13 +61,12 @@ class CCGAN(keras.Model):
 
         self.discriminator = discriminator()
         self.average = discriminator() if c.average_decay else None
-        rng, sizes = np.random.default_rng([c.seed, 1]), {"image_size": c.image_size}
+        rng = np.random.default_rng([c.seed, 1])
         self.generator = self.critic = None
         if self.method.inpaints:
-            inputs = {"lowres": bool(c.lowres), "noise": c.noise}
-            self.generator = ContextGenerator(rng, width=c.width, **sizes, **inputs)
+            self.generator = ContextGenerator(rng, c.image_size, c.width, bool(c.lowres), c.noise)
         elif self.method.generator:
-            self.generator = NoiseGenerator(rng, width=c.width, **sizes)
+            self.generator = NoiseGenerator(rng, c.image_size, c.width)
         if self.method.critic == "patch":
             self.critic = PatchCritic(rng, width=c.width)
         self.class_mean = self._state("class_mean", np.full(num_classes, 1 / num_classes))
@@ -111,6 +110,9 @@ class CCGAN(keras.Model):
         with self.distribute_strategy.scope():
             for name, each in self.optimizers.items():
                 each.build(getattr(self, name).trainable_variables)
+
+    def _maybe_symbolic_build(self, *_: Any, **__: Any) -> None:
+        """All is built. Keras would average a batch over the workers here, which fails."""
 
     def _progress(self, step: tf.Tensor) -> tf.Tensor:
         return tf.cast(step, tf.float32) / self.total_steps
@@ -198,7 +200,7 @@ class CCGAN(keras.Model):
 
         def view(source: str, name: str, strong: bool) -> tf.Tensor:
             images = batch[source]
-            extents = batch.get(f"{source}_extents", [images.shape[1:3].as_list()] * draws.count)
+            extents = batch.get(f"{source}_extents", [images.shape[1:3].as_list()] * draws.images)
             return augment(images, extents, draws, name, crop, strong)
 
         views = {"labeled": view("labeled", "labeled", c.strong_augmentation)}

@@ -1,4 +1,4 @@
-"""What a stage shows while it runs: the progress bar, metrics, TensorBoard, samples and warnings."""
+"""What a running stage shows: the progress bar, metrics, TensorBoard, samples and warnings."""
 
 import collections
 import time
@@ -35,7 +35,7 @@ class Monitor:
         self._began = time.perf_counter()
 
     def step(self, step: int, steps: int | None, logs: Mapping[str, float], write: bool) -> None:
-        """Takes one step's logs; with `write`, also records the mean of those since the last row."""
+        """Takes one step's logs. With `write`, records their mean since the last row."""
         self._logs.append(logs)
         self._ends.append(time.perf_counter())
         # The first step includes tracing, so it counts only when it is alone.

@@ -32,18 +32,19 @@ def announce(config: Config, dataset: Dataset, place: str) -> None:
         )
     steps += f", then up to {c.finetune_steps:,} of fine-tuning" if c.finetune_steps else ""
     kind = "multi-label classes" if dataset.multi_label else "classes"
+    labeled = f"{len(dataset.labeled):,} labeled in {len(dataset.classes)} {kind}"
     lines = {
         "Run": place,
         "Devices": f"{cluster.describe()}; {devices.arithmetic(c.precision).dtype}",
-        "Images": f"{len(dataset.labeled):,} labeled in {len(dataset.classes)} {kind}, {pool}, {held_out}",
+        "Images": f"{labeled}, {pool}, {held_out}",
         "Method": f"{c.method}; {sizes}; width {c.width}; batch {c.batch_size}",
         "Steps": steps,
     }
     console.say("\n".join(f"{name:8} {text}" for name, text in lines.items()))
     if scored and scored.name == HOLDOUT:
         console.say(
-            f"There is no val or test split, so {c.holdout:.0%} of each class's labels are set aside "
-            "for the score. --holdout=0 trains on all of them."
+            f"There is no val or test split, so {c.holdout:.0%} of each class's labels are set "
+            "aside for the score. --holdout=0 trains on all of them."
         )
     if not (cluster.gpus or c.time_limit) and c.steps * step_work(c) * c.width**2 > _LONG_ON_A_CPU:
         console.warn(

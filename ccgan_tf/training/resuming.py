@@ -24,7 +24,7 @@ def reconcile(place: Path, stored: Settings, asked: Config, requested: dict[str,
     for name in sorted((had.keys() | requested.keys()) - {*recipes.INCIDENTAL, *more, "fold"}):
         value, old = getattr(asked, name), getattr(was, name)
         same = value == old or (name in requested and requested[name] == had.get(name))
-        # A length that is left out asks for nothing new, nor does the time limit of an extended run.
+        # Leaving out a length asks for nothing new, nor does dropping the time limit to extend.
         waived = name not in requested and (name in LENGTHS or (name == "time_limit" and more))
         if not (same or waived):
             differences.append(f"--{name} is {old} there and {value} here")
@@ -39,7 +39,7 @@ def reconcile(place: Path, stored: Settings, asked: Config, requested: dict[str,
     planned = stored.planned
     if more:  # An extension runs to its end, whatever the time limit was.
         had, planned = requested, sorted(LENGTHS.values())
-    config = dataclasses.replace(was, **moved, **more)
+    config = was.changed(**moved, **more)
     return dataclasses.replace(stored, config=config, requested=had, planned=planned)
 
 

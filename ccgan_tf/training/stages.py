@@ -14,8 +14,7 @@ STEPS_OPTION = {"train": "steps", "finetune": "finetune_steps"}
 
 def finetune_config(config: Config) -> Config:
     """Labels only, on whole images at the size at which they are read."""
-    return dataclasses.replace(
-        config,
+    return config.changed(
         method="supervised",
         image_size=config.load_size // SIZE_STEP * SIZE_STEP,
         min_crop=1.0,

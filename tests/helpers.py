@@ -1,0 +1,104 @@
+"""Small data sets in the real layouts, and ways to run and compare runs."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from ccgan_tf.data.voc import CLASSES as VOC_CLASSES
+from ccgan_tf.run import Run
+
+ROOT = Path(__file__).parent.parent
+TINY = {"image_size": 32, "width": 4, "batch_size": 8, "steps": 4, "log_every": 2}
+
+
+def picture(label, rng, height=40, width=52):
+    """Smooth noise in which channel `label` is the brightest."""
+    coarse = rng.integers(0, 150, (5, 5, 3)) + 100 * (np.arange(3) == label % 3)
+    return Image.fromarray(coarse.astype(np.uint8)).resize((width, height))
+
+
+def write_classes(root, counts, seed=0):
+    rng = np.random.default_rng(seed)
+    for k, (name, count) in enumerate(counts.items()):
+        (root / name).mkdir(parents=True, exist_ok=True)
+        for n in range(count):
+            label = n if name == "unlabeled" else k
+            picture(label, rng).save(root / name / f"{n}.{'png' if n % 2 else 'jpg'}")
+    return root
+
+
+def write_stl10(data_dir, test=True):
+    """24 training images of 3 classes; fold n has 12 of them, from image n on."""
+    root, rng = data_dir / "stl10_binary", np.random.default_rng(0)
+    root.mkdir(parents=True)
+    arrays = {}
+    for name, count in {"train": 24, "unlabeled": 16, **({"test": 12} if test else {})}.items():
+        labels = np.arange(count) % 3
+        arrays[name] = np.stack([picture(label, rng, 96, 96) for label in labels])
+        arrays[name].transpose(0, 3, 2, 1).tofile(root / f"{name}_X.bin")
+        if name != "unlabeled":
+            (labels + 1).astype(np.uint8).tofile(root / f"{name}_y.bin")
+    (root / "class_names.txt").write_text("red\ngreen\nblue\n")
+    folds = (" ".join(map(str, range(n, n + 12))) + " \n" for n in range(10))
+    (root / "fold_indices.txt").write_text("".join(folds))
+    return arrays
+
+
+def write_voc(data_dir):
+    """Image n shows class n % 3, and image 0 a difficult bird too. Test images are missing."""
+    root, rng = data_dir / "VOCdevkit/VOC2007", np.random.default_rng(0)
+    (root / "JPEGImages").mkdir(parents=True)
+    (lists := root / "ImageSets/Main").mkdir(parents=True)
+    for n in range(24):
+        picture(n, rng, *[(50, 70), (70, 50)][n % 2]).save(root / f"JPEGImages/{n:06d}.jpg")
+    splits = {
+        "train": range(12),
+        "val": range(12, 24),
+        "trainval": range(24),
+        "test": range(24, 30),
+    }
+    for name, ids in splits.items():
+        (lists / f"{name}.txt").write_text("".join(f"{n:06d}\n" for n in ids))
+        for k, label in enumerate(VOC_CLASSES):
+            marks = {n: 1 if n % 3 == k else 0 if (n, k) == (0, 2) else -1 for n in ids}
+            text = "".join(f"{n:06d} {mark:2d}\n" for n, mark in marks.items())
+            (lists / f"{label}_{name}.txt").write_text(text)
+
+
+def random_batch(rng, count=8, side=32):
+    images = rng.integers(0, 256, (2, count, side, side, 3), np.uint8)
+    return {"labeled": images[0], "unlabeled": images[1], "labels": np.arange(count) % 3}
+
+
+def flags(options):
+    return [f"--{name}={value}" for name, value in options.items()]
+
+
+def script(name, *arguments):
+    return [sys.executable, str(ROOT / name), *map(str, arguments)]
+
+
+def run_script(name, *arguments, **kwargs):
+    return subprocess.run(script(name, *arguments), capture_output=True, text=True, **kwargs)
+
+
+def final_arrays(run, stage="train"):
+    return Run(Path(run)).checkpoint(stage).arrays
+
+
+def assert_same_arrays(left, right):
+    assert left.keys() == right.keys()
+    for name in left:
+        np.testing.assert_array_equal(left[name], right[name], name)
+
+
+def relative_error(got, want):
+    got, want = (np.concatenate([np.ravel(part) for part in parts]) for parts in (got, want))
+    return np.linalg.norm(got - want) / np.linalg.norm(want)
+
+
+def contents(folder):
+    return {p: (p.stat().st_mtime_ns, p.read_bytes()) for p in folder.rglob("*") if p.is_file()}

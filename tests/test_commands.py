@@ -1,0 +1,114 @@
+"""The scripts, as users run them."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from helpers import ROOT, TINY, flags, run_script
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from ccgan_tf import recipes
+from ccgan_tf.config import Config
+from ccgan_tf.data import demo
+from ccgan_tf.data.dataset import Dataset
+from ccgan_tf.options import parse_duration
+from ccgan_tf.run import Run
+from ccgan_tf.training import plan
+
+
+def test_the_three_scripts_end_to_end(tmp_path):
+    train = run_script("train.py", "--dataset=demo", "--method=ccgan2", *flags(TINY), cwd=tmp_path)
+    assert train.returncode == 0, train.stderr
+    assert train.stderr.startswith("Run ")
+    assert "images/s" in train.stderr
+    [run] = (tmp_path / "runs").iterdir()
+    made = "config.json metrics.jsonl tensorboard checkpoints samples saved_model classifier.keras"
+    assert {*made.split(), "evaluation.json", "report.html"} <= {
+        path.name for path in run.iterdir()
+    }
+    logged = {"stage", "step", "images_per_second", "classification", "real_fake", "non_saturating"}
+    assert logged <= Run(run).metrics()[0].keys()
+    events = EventAccumulator(str(run / "tensorboard/train")).Reload()
+    assert {"samples", "real_fake"} <= set(events.Tags()["tensors"])
+
+    result = json.loads(run_script("evaluate.py", run, "--json").stdout)
+    assert (result["metric"], result["std"], result["runs"][0]["fold"]) == ("accuracy", 0, 0)
+    assert f"{100 * result['mean']:.2f}" in train.stdout
+
+    inpaint = run_script("inpaint.py", run, "--out=grid.png", cwd=tmp_path)
+    assert "PSNR" in inpaint.stdout
+    assert Image.open(tmp_path / "grid.png").width > 2000
+
+
+def ccgan(*words, cwd):
+    """Runs the command in an interpreter that cannot import TensorFlow, which takes seconds."""
+    code = f"import sys; sys.modules['tensorflow'] = None; sys.path.insert(0, {str(ROOT)!r}); "
+    command = [sys.executable, "-c", code + "import ccgan_tf.__main__", *words]
+    return subprocess.run(command, capture_output=True, text=True, cwd=cwd)
+
+
+@pytest.mark.parametrize(
+    "command", ["train", "evaluate", "inpaint", "predict", "suggest", "report"]
+)
+def test_help(tmp_path, command):
+    result = ccgan(command, "--help", cwd=tmp_path)
+    assert (result.returncode, result.stderr) == (0, "")
+    assert result.stdout.startswith(f"Usage: ccgan {command}")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("train", "Give --dataset"),
+        ("train photos", "Unexpected argument photos"),
+        ("train --dataset=nowhere", "is no file or folder"),
+        ("train --dataset=demo --stpes=3", "Did you mean --steps?"),
+        ("train --dataset=demo --steps=many", "--steps=many"),
+        ("train --dataset=demo --steps=0", "at least 1"),
+        ("train --dataset=demo --learning_rate=nan", "out of range"),
+        ("train --dataset=demo --method=gan", "not one of: supervised"),
+        ("train --dataset=demo --image_size=100", "use 96 or 128"),
+        ("train --dataset=demo --hole_size=32", "leaves no context"),
+        ("train --dataset=demo --time_limit=15", "with a unit"),
+        ("train --dataset=stl10 --lowres=32", "use --lowres=16"),
+        ("train --dataset=stl10 --method=ssl_gan --lowres=16", "needs a generator that in-paints"),
+        ("train --dataset=stl10 --fold=10", "not one of"),
+        ("evaluate", "No run was named"),
+        ("evaluate nowhere", "not a run directory"),
+        ("inpaint run --out=grid.gif", ".png or .pdf"),
+        ("inpaint run --mask=center --box=1,2,3,4", "only one of"),
+        ("serve", "no command serve"),
+    ],
+)
+def test_a_mistake_gives_one_line_and_writes_nothing(tmp_path, words, message):
+    result = ccgan(*words.split(), cwd=tmp_path)
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
+    assert message in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_durations():
+    assert [parse_duration(t, "x") for t in ("90s", "1.5M", "1h30m", "2 min")] == [
+        90,
+        90,
+        5400,
+        120,
+    ]
+
+
+def test_the_default_run_directory_follows_the_settings_but_not_the_length():
+    def name(**given):
+        return recipes.default_run_dir(recipes.resolve(given), given)
+
+    assert name(dataset="demo") == name(dataset="demo", steps=9) != name(dataset="demo", seed=1)
+
+
+@pytest.mark.parametrize(
+    ("options", "warned"), [({}, True), ({"time_limit": "1h"}, False), ({"steps": 300}, False)]
+)
+def test_the_plan_warns_of_the_papers_schedule_on_a_cpu(capsys, options, warned):
+    split = demo.draw_split("train", 6, 32, seed=0)
+    plan.announce(Config(**options), Dataset(demo.CLASSES, split, split.images, split), "run")
+    assert ("weeks on a CPU" in capsys.readouterr().err) == warned

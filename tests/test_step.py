@@ -1,0 +1,173 @@
+"""The training step: its gradients, what may influence what, and that every method learns."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from helpers import picture, random_batch, relative_error
+
+from ccgan_tf import CCGAN
+from ccgan_tf.training import state
+from ccgan_tf.training.draws import Draws
+from ccgan_tf.training.methods import METHODS
+from ccgan_tf.training.optimizers import FusedAdam
+
+
+def build(**options):
+    model = CCGAN(3, **{"image_size": 32, "width": 4} | options)
+    model.compile()
+    return model
+
+
+def tensors(batch):
+    return {name: tf.constant(value) for name, value in batch.items()}
+
+
+def forward(model, batch, **replaced):
+    draws = Draws(0, 0, len(batch["labels"]))
+    views = model.views(tensors(batch), draws) | replaced
+    return model.forward(views, tf.one_hot(batch["labels"], 3), draws)
+
+
+def stock_generator(generator, x):
+    for block in [*generator.encoder, *generator.decoder.blocks]:
+        x = tf.nn.relu(block.norm(block.conv(x), training=True))
+    x = tf.nn.conv2d_transpose(x, generator.decoder.kernel.value, [len(x), 32, 32, 3], 2)
+    return tf.tanh(x + generator.decoder.bias)
+
+
+def stock_features(discriminator, x):
+    for block in discriminator.trunk:
+        x = tf.nn.leaky_relu(block.norm(block.conv(x), training=True), 0.2)
+        x = tf.nn.max_pool2d(x, 2, 2, "VALID") if block.pool else x
+    return tf.reshape(x, [len(x), -1])
+
+
+@pytest.mark.parametrize("method", ["ccgan", "ccgan2", "ccgan_kplus1"])
+def test_the_fused_step_equals_a_plain_step_with_two_tapes(rng, method):
+    model = build(method=method, width=16, dropout=0.0, class_weight=0.7)
+    batch, d, g = random_batch(rng), model.discriminator, model.generator
+    views = model.views(tensors(batch), Draws(0, 0, 8))
+    x, m = views["real"], views["masks"]
+
+    def fakes():
+        whole = stock_generator(g, m * x)
+        return [m * x + (1 - m) * whole] + [whole] * (method == "ccgan2")
+
+    def real_probability(images):
+        if method == "ccgan_kplus1":
+            total = tf.reduce_sum(tf.exp(d.class_head(stock_features(d, images))), 1)
+            return total / (total + 1)
+        return tf.sigmoid(d.realness_head(stock_features(d, images))[:, 0])
+
+    with tf.GradientTape() as d_tape:
+        value = tf.math.log(real_probability(x))
+        value += sum(tf.math.log(1 - real_probability(tf.stop_gradient(f))) for f in fakes())
+        logits = d.class_head(stock_features(d, views["labeled"]))
+        classes = tf.nn.sparse_softmax_cross_entropy_with_logits(batch["labels"], logits)
+        d_loss = tf.reduce_mean(0.7 * classes - (0.5 if method == "ccgan_kplus1" else 1) * value)
+    with tf.GradientTape() as g_tape:
+        if method == "ccgan_kplus1":
+            gap = stock_features(d, x) - stock_features(d, fakes()[0])
+            g_loss = tf.reduce_mean(tf.abs(tf.reduce_mean(gap, 0)))
+        else:
+            g_loss = -tf.reduce_mean(sum(tf.math.log(real_probability(f)) for f in fakes()))
+
+    got = model.gradients(tensors(batch), tf.constant(0))[0]
+    # Rounding flips a few of the many maxima and rectifiers, which sets the tolerance.
+    assert (
+        relative_error(got["discriminator"], d_tape.gradient(d_loss, d.trainable_variables)) < 0.02
+    )
+    assert relative_error(got["generator"], g_tape.gradient(g_loss, g.trainable_variables)) < 0.02
+
+
+@pytest.mark.parametrize("lowres", [0, 8])
+def test_the_hole_reaches_the_generator_only_through_the_low_resolution_image(rng, lowres):
+    model, batch = build(lowres=lowres), random_batch(rng)
+    f = forward(model, batch)
+    kept = np.broadcast_to(f.masks == 1, (8, 32, 32, 3))
+    real, inpainted = f.images["real"].numpy(), f.images["inpainted"].numpy()
+    assert (inpainted == real)[kept].all()
+    assert (inpainted != real)[~kept].all()
+    other = forward(model, batch, real=tf.where(kept, real, 0.9))
+    assert np.array_equal(other.images["generated"], f.images["generated"]) == (not lowres)
+
+
+@pytest.mark.parametrize("noise", [False, True])
+def test_noise_matters_only_when_asked_for(noise):
+    model, x = build(noise=noise), tf.random.stateless_normal([4, 32, 32, 3], [0, 0])
+    one, two = (model.generate(x, 1.0, Draws(0, step, 4), model.mode(True)) for step in (0, 1))
+    assert np.array_equal(one, two) != noise
+
+
+def test_fakes_change_neither_the_real_logits_nor_the_stored_statistics(rng):
+    batch, plain, changed = random_batch(rng), build(), build()
+    changed.generator.decoder.bias.assign([2.0, -2.0, 1.0])
+    before, after = forward(plain, batch), forward(changed, batch)
+    assert not np.allclose(before.realness["inpainted"], after.realness["inpainted"])
+    assert np.array_equal(before.realness["real"], after.realness["real"])
+    assert np.array_equal(before.class_logits["labeled"], after.class_logits["labeled"])
+    for left, right in zip(plain.discriminator.weights, changed.discriminator.weights, strict=True):
+        assert np.array_equal(left, right)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_all_black_images_give_finite_losses_and_gradients(method):
+    black = np.zeros((4, 32, 32, 3), np.uint8)
+    batch = tensors({"labeled": black, "unlabeled": black, "labels": np.arange(4) % 3})
+    gradients, logs, _ = build(method=method).gradients(batch, tf.constant(0))
+    assert all(np.isfinite(x).all() for x in tf.nest.flatten([gradients, logs]))
+
+
+def colours(rng, count):
+    labels = rng.integers(3, size=count)
+    return np.stack([picture(label, rng, 32, 32) for label in labels]), labels
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"method": method} for method in METHODS if method != "ccgan_patch"]
+    + [{"method": "ccgan_patch", "consistency_weight": 1, "average_decay": 0.9}]
+    + [{"method": "ccgan", "precision": "bfloat16"}],  # XLA and bfloat16, as on a GPU.
+    ids=str,
+)
+def test_every_method_learns_through_the_keras_interface(rng, options):
+    (images, labels), held_out = colours(rng, 48), colours(rng, 60)
+    examples = {"labeled": images, "labels": labels, "unlabeled": colours(rng, 48)[0]}
+    data = tf.data.Dataset.from_tensor_slices(examples).batch(16, drop_remainder=True).repeat()
+    model = build(learning_rate=3e-3, dropout=0.1, **options)
+    start = state.snapshot(model)
+    model.fit(data, steps_per_epoch=90, verbose=0, shuffle=False)
+    accuracy = model.evaluate(*held_out, batch_size=60, verbose=0, return_dict=True)["accuracy"]
+    assert accuracy > 0.85
+    assert accuracy == pytest.approx((model(held_out[0]).numpy().argmax(1) == held_out[1]).mean())
+    end = state.snapshot(model)
+    assert all((start[name] != end[name]).any() for name in start if name.endswith("/kernel"))
+
+
+def test_bfloat16_under_xla_points_the_same_way_as_float32(rng):
+    batch = tensors(random_batch(rng, 16))
+    exact, rounded = (build(precision=p, method="supervised") for p in ("float32", "bfloat16"))
+    assert (rounded.arithmetic.xla, rounded.arithmetic.winograd) == (True, False)
+    want = exact.gradients(batch, tf.constant(0))[0]["discriminator"]
+    got = tf.function(rounded.gradients, jit_compile=True)(batch, tf.constant(0))[0][
+        "discriminator"
+    ]
+    assert 1e-4 < relative_error(got, want) < 0.6
+
+
+def test_fused_adam_equals_keras_adam(rng):
+    gradients, results = rng.normal(size=(5, 4)).astype(np.float32), []
+    for kind in FusedAdam, keras.optimizers.Adam:
+        optimizer, variable = kind(0.1, 0.5, weight_decay=0.1), keras.Variable(np.ones(4, "f"))
+        for gradient in gradients:
+            optimizer.apply([tf.constant(gradient)], [variable])
+        results.append(variable.numpy())
+    np.testing.assert_allclose(*results, rtol=1e-4)
+
+
+def test_every_variable_has_its_own_name_in_a_checkpoint():
+    model = build(method="ccgan_patch", noise=True, average_decay=0.9)
+    expected = [*model.weights, *(v for o in model.optimizers.values() for v in o.variables)]
+    saved = {id(variable) for variable in state.variables(model).values()}
+    assert [v.name for v in expected if id(v) not in saved] == ["total_steps"]
