@@ -5,9 +5,10 @@ import tensorflow as tf
 from helpers import relative_error
 
 from ccgan_tf.networks import winograd
-from ccgan_tf.networks.blocks import Block, Maps, Mode
+from ccgan_tf.networks.blocks import Block, Mode
 from ccgan_tf.networks.discriminator import Discriminator
 from ccgan_tf.networks.generators import ContextGenerator, NoiseGenerator
+from ccgan_tf.networks.maps import Maps
 
 
 def with_gradients(function, inputs):
@@ -37,7 +38,7 @@ def test_winograd_equals_the_stock_convolution(kind, side):
         apply = winograd.convolution(
             kernel, winograd.plan_axis(side, 2 + stride, stride), transposed
         )
-        return Maps(apply(Maps(x).laid_out(False)), False).laid_out(True)
+        return apply(Maps(x).tiled(2 if side % 4 == 0 else 0)).batch_first()
 
     for got, want in zip(*(with_gradients(f, [x, kernel]) for f in (fast, stock)), strict=True):
         assert relative_error([got], [want]) < 2e-4
@@ -60,11 +61,18 @@ def test_a_bound_block_equals_its_stock_layers(rng, kind, training, fast):
 
     def bound():
         maps = block.bind(Mode(training, fast))(Maps(x), None)
-        assert maps.batch_first != fast
-        return maps.laid_out(True)
+        assert bool(maps.tiles) == fast
+        return maps.batch_first()
 
     got, want = with_gradients(bound, wrt), with_gradients(lambda: stock(x, training=training), wrt)
     assert relative_error(got, want) < 1e-4
+
+
+@pytest.mark.parametrize("tiles", [1, 2, 3, 4])
+def test_pooling_and_joining_follow_the_tiled_order(rng, tiles):
+    x, extra = tf.constant(rng.normal(size=(2, 3, 12, 12, 5)), tf.float32)
+    got = Maps(x).tiled(tiles).joined(extra).pooled().batch_first()
+    assert np.array_equal(got, tf.nn.max_pool2d(tf.concat([x, extra], -1), 2, 2, "VALID"))
 
 
 def test_the_trunk_has_the_papers_size(rng):

@@ -13,6 +13,7 @@ import numpy as np
 import tensorflow as tf
 
 from ccgan_tf.networks import winograd
+from ccgan_tf.networks.maps import Maps
 
 EPSILON = 1e-5
 MOMENTUM = 0.9
@@ -24,27 +25,6 @@ class Mode(NamedTuple):
     batch_statistics: bool  # Normalize by the batch, not by the stored statistics.
     winograd: bool = False
     dtype: str = "float32"
-
-
-class Maps(NamedTuple):
-    """Feature maps, as [N, H, W, C] or, for Winograd convolution, as [H, W, N, C]."""
-
-    values: tf.Tensor
-    batch_first: bool = True
-
-    def laid_out(self, batch_first: bool) -> tf.Tensor:
-        if batch_first == self.batch_first:
-            return self.values
-        return tf.transpose(self.values, [2, 0, 1, 3] if batch_first else [1, 2, 0, 3])
-
-    @property
-    def side(self) -> int:
-        return int(self.values.shape[1])
-
-    def joined(self, extra: tf.Tensor) -> "Maps":
-        """Appends the channels of [N, H, W, C] maps."""
-        extra = Maps(tf.cast(extra, self.values.dtype)).laid_out(self.batch_first)
-        return Maps(tf.concat([self.values, extra], -1), self.batch_first)
 
 
 # The second argument is the share that this batch gets in the stored statistics; None for none.
@@ -104,7 +84,7 @@ class Block(keras.layers.Layer):
         convolve = bind_convolution(kernel, self.stride, self.transposed, mode)
 
         def apply(maps: Maps, share: tf.Tensor | float | None) -> Maps:
-            y, batch_first = convolve(maps)
+            y, tiles = convolve(maps)
             if mode.batch_statistics:
                 y, mean, variance = tf.compat.v1.nn.fused_batch_norm(
                     y, gamma, beta, epsilon=EPSILON
@@ -112,12 +92,10 @@ class Block(keras.layers.Layer):
                 if share is not None:
                     self._record(mean, variance, share)
             if self.pool:  # Pooling commutes with the shift and the activation, which follow it.
-                y = _max_pool(y, batch_first)
+                y, tiles = Maps(y, tiles).pooled()
             if not mode.batch_statistics:
                 y += tf.cast(beta, y.dtype)
-            return Maps(
-                tf.nn.leaky_relu(y, self.slope) if self.slope else tf.nn.relu(y), batch_first
-            )
+            return Maps(tf.nn.leaky_relu(y, self.slope) if self.slope else tf.nn.relu(y), tiles)
 
         return apply
 
@@ -143,7 +121,7 @@ def bind_convolution(
 ) -> Callable[[Maps], Maps]:
     """A "same" convolution: Winograd's where the mode allows it and it is faster, else stock."""
     kernel = tf.cast(kernel, mode.dtype)
-    transformed: dict[int, Callable[[tf.Tensor], tf.Tensor]] = {}
+    transformed: dict[int, Callable[[Maps], Maps]] = {}
 
     def apply(maps: Maps) -> Maps:
         side = maps.side * stride if transposed else maps.side  # The larger of input and output.
@@ -152,19 +130,11 @@ def bind_convolution(
             if side not in transformed:
                 axis = winograd.plan_axis(side, kernel.shape[0], stride)
                 transformed[side] = winograd.convolution(kernel, axis, transposed)
-            return Maps(transformed[side](maps.laid_out(batch_first=False)), batch_first=False)
-        x = tf.cast(maps.laid_out(batch_first=True), mode.dtype)
+            return transformed[side](maps)
+        x = tf.cast(maps.batch_first(), mode.dtype)
         if transposed:
             shape = [tf.shape(x)[0], side, side, kernel.shape[2]]
             return Maps(tf.nn.conv2d_transpose(x, kernel, shape, stride))
         return Maps(tf.nn.conv2d(x, kernel, stride, "SAME"))
 
     return apply
-
-
-def _max_pool(x: tf.Tensor, batch_first: bool) -> tf.Tensor:
-    if batch_first:
-        return tf.nn.max_pool2d(x, 2, 2, "VALID")
-    side, channels = x.shape[0], x.shape[-1]
-    pooled = tf.nn.max_pool2d(tf.reshape(x, [1, side, side, -1]), 2, 2, "VALID")
-    return tf.reshape(pooled, [side // 2, side // 2, -1, channels])

@@ -6,7 +6,8 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from ccgan_tf.networks.blocks import Block, Maps, Mode, chain, initializer
+from ccgan_tf.networks.blocks import Block, Mode, chain, initializer
+from ccgan_tf.networks.maps import Maps
 
 SLOPE = 0.2
 # VGG-A': each layer's channels as a multiple of the width, and whether pooling follows.
@@ -49,7 +50,7 @@ class Discriminator(keras.Model):
         blocks = chain(self.trunk, mode)
 
         def trunk(images: tf.Tensor, share: tf.Tensor | float | None = None) -> tf.Tensor:
-            return tf.cast(blocks(Maps(images), share).laid_out(batch_first=True), tf.float32)
+            return tf.cast(blocks(Maps(images), share).batch_first(), tf.float32)
 
         return trunk
 
@@ -90,7 +91,7 @@ class PatchCritic(keras.Model):
         blocks = chain(self.blocks, mode)
 
         def judge(images: tf.Tensor) -> tf.Tensor:
-            features = blocks(Maps(images), None).laid_out(batch_first=True)
+            features = blocks(Maps(images), None).batch_first()
             return self.head(tf.cast(features, tf.float32))[..., 0]
 
         return judge

@@ -9,13 +9,13 @@ import tensorflow as tf
 from ccgan_tf.networks.blocks import (
     MOMENTUM,
     Block,
-    Maps,
     Mode,
     bind_convolution,
     chain,
     initializer,
 )
 from ccgan_tf.networks.discriminator import dense
+from ccgan_tf.networks.maps import Maps
 
 NOISE_SIZE = 100
 
@@ -42,7 +42,7 @@ class Decoder(keras.layers.Layer):
     def decode(self, maps: Maps, mode: Mode) -> tf.Tensor:
         maps = chain(self.blocks, mode)(maps, 1 - MOMENTUM)
         last = bind_convolution(tf.convert_to_tensor(self.kernel), 2, True, mode)
-        return tf.tanh(tf.cast(last(maps).laid_out(batch_first=True), tf.float32) + self.bias)
+        return tf.tanh(tf.cast(last(maps).batch_first(), tf.float32) + self.bias)
 
 
 class ContextGenerator(keras.Model):

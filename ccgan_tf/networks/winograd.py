@@ -1,16 +1,17 @@
 """Winograd convolution (Lavin and Gray, 2015) as plain matrix products.
 
-Activations are laid out [height, width, batch, channels]. Along one axis, padding, tiling and
-the tile transform are then a single matrix, and no tensor is ever transposed.
+With the batch and channels last, each transform is one small matrix along an axis, and no tensor
+is transposed. An 8x8 tile of a 3x3 convolution takes 100 products in place of 576.
 """
 
 import functools
-import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
+
+from ccgan_tf.networks.maps import Maps
 
 # Interpolation points, besides infinity. Pairs of reciprocals keep float32 rounding near 2e-5
 # for 8x8 tiles and 1e-6 for 4x4 ones.
@@ -19,15 +20,11 @@ LARGEST_TILE = 8
 
 
 class Axis(NamedTuple):
-    """A 1-D convolution written as `back @ ((taps @ kernel) * (into @ signal))`."""
+    """A 1-D convolution: each tile of the output is `back @ ((taps @ kernel) * (into @ signal))`."""
 
-    into: np.ndarray  # [points, tiles, input side]
+    into: np.ndarray  # [points, tiles, input side], with the padding and the tiles' overlap
     taps: np.ndarray  # [points, kernel side]
-    back: np.ndarray  # [points, tiles, output side]
-
-    def adjoint(self) -> "Axis":
-        """The transposed convolution with the same kernel."""
-        return Axis(self.back, self.taps, self.into)
+    back: np.ndarray  # [tile side, points]
 
 
 @functools.cache
@@ -37,47 +34,50 @@ def plan_axis(side: int, kernel: int, stride: int) -> Axis:
     A strided convolution is the sum of `stride` unit-stride ones, each with its own points.
     """
     outputs, taps = side // stride, kernel // stride
-    tiles = math.ceil(outputs / LARGEST_TILE)
-    tile = math.ceil(outputs / tiles)
-    points = tile + taps - 1
+    tile = max(n for n in range(1, LARGEST_TILE + 1) if outputs % n == 0)
+    tiles, points = outputs // tile, tile + taps - 1
 
     def powers(count: int) -> np.ndarray:
         finite = np.vander(POINTS[: points - 1], count, increasing=True)
         return np.vstack([finite, np.eye(count)[-1]])
 
-    into = np.zeros((stride, points, tiles, stride * (tiles * tile + taps)))
-    filters = np.zeros((stride, points, kernel))
-    back = np.zeros((stride, points, tiles, tiles * tile))
+    into, filters = np.zeros((stride, points, tiles, side + 2)), np.zeros((stride, points, kernel))
     for phase in range(stride):
         filters[phase, :, phase::stride] = powers(taps)
         for t in range(tiles):
             start = stride * t * tile + phase
             window = slice(start, start + stride * points, stride)
             into[phase, :, t, window] = np.linalg.inv(powers(points)).T
-            back[phase, :, t, t * tile : (t + 1) * tile] = powers(tile)
-    parts = into[..., 1 : side + 1], filters, back[..., :outputs]
-    return Axis(*(np.concatenate(part) for part in parts))
+    back = np.tile(powers(tile).T, stride)
+    return Axis(np.concatenate(into[..., 1:-1]), np.concatenate(filters), back)
 
 
-def convolution(kernel: tf.Tensor, axis: Axis, adjoint: bool) -> Callable[[tf.Tensor], tf.Tensor]:
+def convolution(kernel: tf.Tensor, axis: Axis, transposed: bool) -> Callable[[Maps], Maps]:
     """Transforms a [side, side, C, K] kernel once, and returns the function that applies it.
 
-    The function maps [H, H, N, C] to [H', H', N, K]; with `adjoint`, K channels to C.
+    The transposed convolution, from K channels to C, is the same three products in reverse.
     """
-    into, taps, back = axis.adjoint() if adjoint else axis
-    points, tiles, side = into.shape
-    rows, out = points * tiles, back.shape[-1]
-    channels = kernel.shape[2 if adjoint else 3]
-    filters = _left(np.kron(taps, taps), tf.reshape(kernel, [kernel.shape[0] ** 2, -1]))
+    points, tiles, side = axis.into.shape
+    filters = _left(np.kron(axis.taps, axis.taps), tf.reshape(kernel, [kernel.shape[0] ** 2, -1]))
     filters = tf.reshape(filters, [points, 1, points, *kernel.shape[2:]])
-    into, back = into.reshape(rows, side), back.reshape(rows, out).T
+    into = axis.into.reshape(points * tiles, side)
 
-    def apply(x: tf.Tensor) -> tf.Tensor:
-        v = tf.reshape(_both_axes(into, x), [points, tiles, points, -1, x.shape[-1]])
-        y = tf.matmul(v, filters, transpose_b=adjoint)
-        return _both_axes(back, tf.reshape(y, [rows, rows, -1, channels]))
+    def multiply(x: tf.Tensor) -> tf.Tensor:
+        x = tf.reshape(x, [points, tiles, points, -1, x.shape[-1]])
+        y = tf.matmul(x, filters, transpose_b=transposed)
+        return tf.reshape(y, [len(into), len(into), -1, y.shape[-1]])
 
-    return apply
+    def forward(maps: Maps) -> Maps:
+        maps = maps.tiled(maps.tiles or 1)
+        stored_order = np.arange(side).reshape(maps.tiles, -1).T.ravel()
+        product = multiply(_both_axes(into[:, stored_order], maps.values))
+        return Maps(_both_axes(axis.back, product), tiles)
+
+    def backward(maps: Maps) -> Maps:
+        product = multiply(_both_axes(axis.back.T, maps.tiled(tiles).values))
+        return Maps(_both_axes(into.T, product), tiles=1)
+
+    return backward if transposed else forward
 
 
 def _left(matrix: np.ndarray, x: tf.Tensor) -> tf.Tensor:
@@ -85,8 +85,9 @@ def _left(matrix: np.ndarray, x: tf.Tensor) -> tf.Tensor:
 
 
 def _both_axes(matrix: np.ndarray, x: tf.Tensor) -> tf.Tensor:
-    """Multiplies each of the first two axes of [H, H, N, C] by a [H', H] matrix."""
-    (rows, side), channels = matrix.shape, x.shape[-1]
-    x = _left(matrix, tf.reshape(x, [side, -1]))
-    x = _left(matrix[None], tf.reshape(x, [rows, side, -1]))
-    return tf.reshape(x, [rows, rows, -1, channels])
+    """Applies a matrix along H and W of [H, W, N, C]; a narrower one, to each interleaved tile."""
+    (rows, columns), channels = matrix.shape, x.shape[-1]
+    side = x.shape[0] // columns * rows
+    x = _left(matrix, tf.reshape(x, [columns, -1]))
+    x = _left(matrix[None], tf.reshape(x, [side, columns, -1]))
+    return tf.reshape(x, [side, side, -1, channels])
