@@ -40,7 +40,7 @@ def train(**options: Any) -> dict[str, Any]:
         if config.run_dir
         else recipes.default_run_dir(config, given)
     )
-    _import_tensorflow()
+    _import_tensorflow(small_ops=config.batch_size * config.image_size**2 * config.width <= 2**22)
     from ccgan_tf.evaluation.summary import summarize
     from ccgan_tf.training.driver import train_runs
 
@@ -134,10 +134,13 @@ def _first(path: PathLike) -> "Run":
     return Run.one(Path(path))
 
 
-def _import_tensorflow() -> None:
+def _import_tensorflow(small_ops: bool = False) -> None:
     """Imports it without the notices that its libraries print before any log level applies."""
     if "tensorflow" in sys.modules:
         return
+    if small_ops and os.cpu_count() == 2:
+        # Two small operations side by side end sooner than each divided between both cores.
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
     with open(os.dup(2), "wb") as stderr, open(os.devnull, "wb") as nothing:
         os.dup2(nothing.fileno(), 2)
         try:

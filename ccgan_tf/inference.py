@@ -16,7 +16,7 @@ from ccgan_tf.training.augmentation import Crop, augment
 from ccgan_tf.training.draws import Draws
 from ccgan_tf.training.model import CCGAN
 
-_BATCH_VALUES = 1 << 23  # The first layer's output for one batch, in floats.
+_BATCH_VALUES = 1 << 25  # The first layer's output for one batch, in floats.
 
 
 def _load(run: Run, network: str, among: tuple[str, ...]) -> tuple[CCGAN, Checkpoint]:
@@ -57,7 +57,7 @@ class Classifier:
         self.checkpoint = f"{checkpoint.stage} step {checkpoint.step}"
         self.settings, config = run.settings(), self.model.config
         self.size = config.image_size
-        self.batch_size = int(np.clip(_BATCH_VALUES // (self.size**2 * config.width), 8, 256))
+        self.batch_size = int(np.clip(_BATCH_VALUES // (self.size**2 * config.width), 8, 512))
         network = self.model.classifier
         trunk = network.bind(self.model.mode(training=False))
         trunk(tf.zeros([1, self.size, self.size, 3]))  # Transforms the filters outside the graph.

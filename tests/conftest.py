@@ -1,5 +1,7 @@
 import os
 
+os.environ["TF_NUM_INTRAOP_THREADS"] = "1"  # Subprocesses too, so that they round alike.
+
 import numpy as np
 import pytest
 from hypothesis import settings

@@ -20,7 +20,7 @@ LARGEST_TILE = 8
 
 
 class Axis(NamedTuple):
-    """A 1-D convolution: each tile of the output is `back @ ((taps @ kernel) * (into @ signal))`."""
+    """A 1-D convolution: each output tile is `back @ ((taps @ kernel) * (into @ signal))`."""
 
     into: np.ndarray  # [points, tiles, input side], with the padding and the tiles' overlap
     taps: np.ndarray  # [points, kernel side]
@@ -88,6 +88,9 @@ def _both_axes(matrix: np.ndarray, x: tf.Tensor) -> tf.Tensor:
     """Applies a matrix along H and W of [H, W, N, C]; a narrower one, to each interleaved tile."""
     (rows, columns), channels = matrix.shape, x.shape[-1]
     side = x.shape[0] // columns * rows
-    x = _left(matrix, tf.reshape(x, [columns, -1]))
-    x = _left(matrix[None], tf.reshape(x, [side, columns, -1]))
+    if side == rows and rows * columns <= 24:  # For so small a map, one product beats two.
+        x = _left(np.kron(matrix, matrix), tf.reshape(x, [columns**2, -1]))
+    else:
+        x = _left(matrix, tf.reshape(x, [columns, -1]))
+        x = _left(matrix[None], tf.reshape(x, [side, columns, -1]))
     return tf.reshape(x, [side, side, -1, channels])
