@@ -12,6 +12,7 @@ from ccgan_tf.errors import UserError
 # TensorFlow reads these when it is imported. oneDNN is off by default on many processors.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # Leaves room to evaluate during a run.
 os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 
 if TYPE_CHECKING:

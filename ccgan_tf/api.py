@@ -4,13 +4,12 @@ Each function checks its options first and imports TensorFlow only then, so mist
 """
 
 import os
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ccgan_tf import files, recipes
+from ccgan_tf import files, recipes, runtime
 from ccgan_tf.config import (
     EvaluateOptions,
     InpaintOptions,
@@ -35,36 +34,36 @@ def train(**options: Any) -> dict[str, Any]:
     given = {name: value for name, value in options.items() if value is not None}
     config = recipes.resolve(given)
     recipes.check_sources(config)
-    place = (
-        Path(config.run_dir).expanduser()
-        if config.run_dir
-        else recipes.default_run_dir(config, given)
-    )
-    _import_tensorflow(small_ops=config.batch_size * config.image_size**2 * config.width <= 2**22)
-    from ccgan_tf.evaluation.summary import summarize
-    from ccgan_tf.training.driver import train_runs
+    place = Path(config.run_dir) if config.run_dir else recipes.default_run_dir(config, given)
+    largest_map = config.batch_size * config.image_size**2 * config.width
+    with runtime.tensorflow(small_ops=largest_map <= 2**22):
+        from ccgan_tf.evaluation.summary import summarize
+        from ccgan_tf.training.driver import train_runs
 
-    evaluations = train_runs(given, place, started)
-    return (summarize(evaluations) if evaluations else {}) | {"run_dir": str(place)}
+        evaluations = train_runs(given, place, started)
+        return (summarize(evaluations) if evaluations else {}) | {"run_dir": str(place)}
 
 
 def evaluate(*runs: PathLike, **options: Any) -> dict[str, Any]:
     """Scores runs. Returns `metric`, `mean`, `std`, a record for each of `runs`, and `groups`."""
     checked, found = _checked(EvaluateOptions, options), _find(*runs)
-    _import_tensorflow()
-    from ccgan_tf.evaluation.held_out import evaluate_runs
-    from ccgan_tf.evaluation.summary import summarize
+    with runtime.tensorflow():
+        from ccgan_tf.evaluation.held_out import evaluate_runs
+        from ccgan_tf.evaluation.summary import summarize
 
-    return summarize(evaluate_runs(found, checked))
+        evaluations = evaluate_runs(found, checked)
+    if all(evaluation["score"] is None for evaluation in evaluations):
+        raise UserError("There are no held-out images to score: give labeled ones with --dataset.")
+    return summarize(evaluations)
 
 
 def inpaint(run: PathLike, *images: PathLike, **options: Any) -> dict[str, Any]:
     """Fills holes. Returns the paths written (`grid`, `images`) and the mean `psnr` by mask."""
     checked, found = _checked(InpaintOptions, options), _first(run)
-    _import_tensorflow()
-    from ccgan_tf.inpainting.command import inpaint_images
+    with runtime.tensorflow():
+        from ccgan_tf.inpainting.command import inpaint_images
 
-    return inpaint_images(found, [os.fspath(image) for image in images], checked)
+        return inpaint_images(found, [os.fspath(image) for image in images], checked)
 
 
 def predict(run: PathLike, *inputs: PathLike, **options: Any) -> list["Prediction"]:
@@ -75,13 +74,13 @@ def predict(run: PathLike, *inputs: PathLike, **options: Any) -> list["Predictio
     out = checked.out and _output(checked.out, ".csv")
     if out and out.resolve() == Path(found.settings().config.dataset).resolve():
         raise UserError(f"{out} holds this run's labels: choose another --out.")
-    _import_tensorflow()
-    from ccgan_tf.prediction import csv_rows, predict_files
+    with runtime.tensorflow():
+        from ccgan_tf.prediction import csv_rows, predict_files
 
-    predictions = predict_files(found, [os.fspath(item) for item in inputs])
-    if out:
-        files.write_csv(out, csv_rows(predictions))
-    return predictions
+        predictions = predict_files(found, [os.fspath(item) for item in inputs])
+        if out:
+            files.write_csv(out, csv_rows(predictions))
+        return predictions
 
 
 def suggest(run: PathLike, **options: Any) -> list[str]:
@@ -90,21 +89,21 @@ def suggest(run: PathLike, **options: Any) -> list[str]:
     out = _output(checked.out, ".csv")
     if out.exists():
         raise UserError(f"{out} exists, and may hold your labels: choose another --out.")
-    _import_tensorflow()
-    from ccgan_tf.suggestions import suggest_labels
+    with runtime.tensorflow():
+        from ccgan_tf.suggestions import suggest_labels
 
-    return suggest_labels(found, out, checked.count)
+        return suggest_labels(found, out, checked.count)
 
 
 def report(run: PathLike, **options: Any) -> Path:
     """Writes the report of a run or set of folds as it stands now. Returns its path."""
     checked, found = _checked(ReportOptions, options), _find(run)
     out = _output(checked.out, ".html")
-    _import_tensorflow()
-    from ccgan_tf.reporting.page import report_runs
+    with runtime.tensorflow():
+        from ccgan_tf.reporting.page import report_runs
 
-    report_runs(out, found, checked.data_dir)
-    return out
+        report_runs(out, found, checked.data_dir)
+        return out
 
 
 def _checked(cls: Callable[..., T], options: dict[str, Any]) -> T:
@@ -115,7 +114,7 @@ def _checked(cls: Callable[..., T], options: dict[str, Any]) -> T:
 def _output(name: str, suffix: str) -> Path:
     if not name.lower().endswith(suffix):
         raise UserError(f"--out={name} must end in {suffix}.")
-    return Path(name).expanduser()
+    return Path(name)
 
 
 def _find(*paths: PathLike) -> list["Run"]:
@@ -132,19 +131,3 @@ def _first(path: PathLike) -> "Run":
     from ccgan_tf.run import Run
 
     return Run.one(Path(path))
-
-
-def _import_tensorflow(small_ops: bool = False) -> None:
-    """Imports it without the notices that its libraries print before any log level applies."""
-    if "tensorflow" in sys.modules:
-        return
-    if small_ops and os.cpu_count() == 2:
-        # Two small operations side by side end sooner than each divided between both cores.
-        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
-    with open(os.dup(2), "wb") as stderr, open(os.devnull, "wb") as nothing:
-        os.dup2(nothing.fileno(), 2)
-        try:
-            import tensorflow as tf
-        finally:
-            os.dup2(stderr.fileno(), 2)
-    tf.get_logger().setLevel("ERROR")

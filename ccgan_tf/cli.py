@@ -35,6 +35,7 @@ def _print_predictions(predictions: list[Any], options: dict[str, Any]) -> None:
     if "out" in options:
         print(f"Wrote {len(predictions):,} predictions to {options['out']}")
     else:
+        sys.stdout.reconfigure(errors="backslashreplace", newline="")  # type: ignore[union-attr]
         files.write_rows(sys.stdout, csv_rows(predictions))
 
 

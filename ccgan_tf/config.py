@@ -10,6 +10,7 @@ from ccgan_tf.training.methods import METHODS
 
 MASKS = ("square", "center", "rectangle", "multi", "inverse")
 FOLDS = tuple(str(fold) for fold in range(10))
+STAGE_STEPS = {"train": "steps", "finetune": "finetune_steps"}  # The option for each length.
 SIZE_STEP = 32  # The trunk halves the image five times.
 LARGEST_SIZE = 256
 

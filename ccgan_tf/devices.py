@@ -45,7 +45,13 @@ class Cluster:
                 f'TF_CONFIG is not JSON with "cluster" and "task" ({error}): correct or unset it.'
             ) from error
         if self.workers > 1:
-            self.strategy = tf.distribute.MultiWorkerMirroredStrategy()
+            try:
+                self.strategy = tf.distribute.MultiWorkerMirroredStrategy()
+            except (ValueError, RuntimeError, tf.errors.OpError) as error:
+                reason = str(error).strip().partition("\n")[0]
+                raise UserError(
+                    f"Cannot join the other workers ({reason}): check TF_CONFIG."
+                ) from error
         else:
             local = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
             self.strategy = tf.distribute.MirroredStrategy(local)

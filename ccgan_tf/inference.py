@@ -85,7 +85,8 @@ class Classifier:
         if crops == 1:
             yield from (outputs.probabilities for outputs in self.stream(images))
             return
-        crop = Crop(self.size, self.model.config.min_crop, flip=self.model.config.flip)
+        config = self.model.config
+        crop = Crop(self.size, config.min_crop, 0, config.flip, config.load_size)
 
         @tf.function(jit_compile=True, autograph=False)
         def view(pixels: tf.Tensor, extents: tf.Tensor, number: tf.Tensor) -> tf.Tensor:

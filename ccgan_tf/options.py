@@ -73,7 +73,9 @@ def _check_values(options: Any) -> None:
         ):
             upper = f" and at most {rules['high']}" if rules["high"] < math.inf else ""
             raise UserError(f"{flag} is out of range: use at least {rules['low']}{upper}.")
-        object.__setattr__(options, field.name, kind(value))
+        # Shells leave the tilde in --out=~/grid.png as it is.
+        value = os.path.expanduser(str(value)) if kind is str else kind(value)
+        object.__setattr__(options, field.name, value)
 
 
 def parse_duration(text: str, flag: str) -> float:
@@ -84,10 +86,3 @@ def parse_duration(text: str, flag: str) -> float:
     if not valid or not seconds:
         raise UserError(f"--{flag}={text} is not a duration with a unit: write 90s, 15m or 1h30m.")
     return seconds
-
-
-def describe_duration(seconds: float) -> str:
-    for unit, length in ("days", 86400), ("hours", 3600), ("minutes", 60):
-        if seconds >= 2 * length:
-            return f"{seconds / length:.0f} {unit}"
-    return f"{seconds:.0f} seconds"

@@ -13,16 +13,15 @@ JPEG, PNG = b"\xff\xd8", b"\x89P"
 _HEADER_BYTES = 1 << 18
 
 
+def is_decodable(data: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_any(tf.strings.substr(data, 0, 2) == [JPEG, PNG])
+
+
 def decode(data: tf.Tensor, side: int) -> tf.Tensor:
     """JPEG or PNG bytes -> upright uint8 [H, W, 3] whose shorter side is `side`."""
-    start = tf.strings.substr(data, 0, 2)
-    is_jpeg = start == JPEG
-    with tf.control_dependencies(
-        [tf.Assert(is_jpeg | (start == PNG), ["Not a JPEG or PNG image."])]
-    ):
-        image, orientation = tf.cond(
-            tf.identity(is_jpeg), lambda: _jpeg(data, side), lambda: _png(data, side)
-        )
+    with tf.control_dependencies([tf.Assert(is_decodable(data), ["Not a JPEG or PNG image."])]):
+        is_jpeg = tf.strings.substr(data, 0, 2) == JPEG
+    image, orientation = tf.cond(is_jpeg, lambda: _jpeg(data, side), lambda: _png(data, side))
     return tf.cond(orientation > 1, lambda: _upright(image, orientation), lambda: image)
 
 

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ccgan_tf.config import Config
+from ccgan_tf.config import STAGE_STEPS, Config
 from ccgan_tf.errors import UserError
 from ccgan_tf.options import check_names, parse_duration
 
@@ -14,8 +14,21 @@ Options = dict[str, Any]
 
 # Published: 77.79% accuracy on STL-10 and 62.7% mAP on VOC 2007, both with CC-GAN².
 PAPER: dict[str, Options] = {
-    "stl10": {"load_size": 96, "min_crop": 2 / 3, "finetune_steps": 1000},
-    "voc2007": {"image_size": 128, "min_crop": 8 / 9, "steps": 250_550, "eval_crops": 10},
+    "stl10": {
+        "load_size": 96,
+        "min_crop": 2 / 3,
+        "finetune_steps": 1000,
+        "train_split": "train",
+        "eval_split": "test",
+    },
+    "voc2007": {
+        "image_size": 128,
+        "min_crop": 8 / 9,
+        "steps": 250_550,
+        "eval_crops": 10,
+        "train_split": "trainval",
+        "eval_split": "test",
+    },
 }
 PAPER_BY_METHOD: dict[str, Options] = {"supervised": {"l2_penalty": 0.001}}
 
@@ -32,7 +45,7 @@ _TUNED: Options = {
     "generator_rate": 1e-3,
     "beta1": 0.9,
     "decay": True,
-    "weight_decay": 0.05,
+    "weight_decay": 0.3,
     "average_decay": 0.995,
     "dropout": 0.0,
     "pooled_head": True,
@@ -87,11 +100,11 @@ def check_sources(config: Config) -> None:
     name = config.dataset
     if not name:
         raise UserError("Give --dataset: demo, stl10, voc2007, tfds:NAME, a folder, or a CSV file.")
-    if is_path(name) and not Path(name).expanduser().exists():
+    if is_path(name) and not Path(name).exists():
         raise UserError(
             f"--dataset={name} is no file or folder, nor one of demo, stl10, voc2007 and tfds:NAME."
         )
-    if config.unlabeled and not Path(config.unlabeled).expanduser().is_dir():
+    if config.unlabeled and not Path(config.unlabeled).is_dir():
         raise UserError(f"--unlabeled={config.unlabeled} is not a folder.")
 
 
@@ -101,13 +114,9 @@ def is_path(dataset: str) -> bool:
 
 def default_run_dir(config: Config, given: Options) -> Path:
     """A name that the same command gives again, and that differs when the result would."""
-    source = (
-        str(Path(config.dataset).expanduser().resolve())
-        if is_path(config.dataset)
-        else config.dataset
-    )
+    source = str(Path(config.dataset).resolve()) if is_path(config.dataset) else config.dataset
     name = re.sub(r"\W+", "_", Path(source).stem if is_path(config.dataset) else source)
-    skipped = (*INCIDENTAL, "steps", "finetune_steps")
+    skipped = (*INCIDENTAL, *STAGE_STEPS.values())
     settings = {key: getattr(config, key) for key in sorted(given) if key not in skipped}
     digest = hashlib.sha256(json.dumps([source, config.unlabeled, settings]).encode()).hexdigest()
     return Path("runs", f"{name}-{config.method}-{digest[:6]}")

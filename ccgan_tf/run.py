@@ -6,6 +6,7 @@ Everything that is read back is JSON or plain arrays, so opening a run executes 
 import contextlib
 import dataclasses
 import json
+import os
 import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -15,11 +16,11 @@ import filelock
 import numpy as np
 
 from ccgan_tf import console, files
-from ccgan_tf.config import FOLDS, Config
+from ccgan_tf.config import FOLDS, STAGE_STEPS, Config
 from ccgan_tf.errors import UserError
 
 FORMAT_VERSION = 1
-STAGES = ("train", "finetune")
+STAGES = tuple(STAGE_STEPS)
 _CONFIG, _LOCK = "config.json", ".lock"
 
 
@@ -59,12 +60,12 @@ class Run:
         self._evaluation = path / "evaluation.json"
         self._metrics = path / "metrics.jsonl"
         self._checkpoints = path / "checkpoints"
-        self._labeled = self._checkpoints / "labeled.npy"
+        self._trained_on = self._checkpoints / "trained_on.npy"
         self._finished = path / "finished"
 
     @staticmethod
     def exists(path: Path) -> bool:
-        return (path / _CONFIG).is_file() and (path / "checkpoints").is_dir()
+        return os.path.isfile(path / _CONFIG) and os.path.isdir(path / "checkpoints")
 
     @staticmethod
     def find(path: str | Path) -> list["Run"]:
@@ -91,11 +92,10 @@ class Run:
 
     def check_unused(self, for_folds: bool) -> None:
         """Refuses a place that holds anything but what a start that was cut short leaves."""
-        ours = [self._checkpoints, self.path / _LOCK, self.path / (files.PARTIAL + _CONFIG)]
+        ours = [self._checkpoints]
         if for_folds:
-            ours = [self.report, self.path / (files.PARTIAL + self.report.name)]
-            ours += [fold.path for fold in self.folds()]
-        found = [*self.path.glob("*"), *self._checkpoints.glob("*.npz")]
+            ours = [fold.path for fold in self.folds()]
+        found = [*self.path.glob("[!.]*"), *self._checkpoints.glob("*.npz")]
         if self.path.is_file() or any(path not in ours for path in found):
             what = "a set of folds" if for_folds else "a single run"
             raise UserError(f"{self.path} is in use and is not {what}: choose another --run_dir.")
@@ -118,14 +118,14 @@ class Run:
         finally:
             lock.release()
 
-    def create(self, settings: Settings, labeled_digests: np.ndarray) -> None:
-        with files.replacing(self._labeled) as partial:
-            np.save(partial, labeled_digests)
+    def create(self, settings: Settings, digests: np.ndarray) -> None:
+        with files.replacing(self._trained_on) as partial:
+            np.save(partial, digests)
         self.write_settings(settings)
 
-    def labeled_digests(self) -> np.ndarray:
-        """The hashes of the images whose labels were trained on."""
-        return np.asarray(np.load(self._labeled))
+    def trained_on(self) -> np.ndarray:
+        """The hashes of the images that were trained on, with or without their labels."""
+        return np.asarray(np.load(self._trained_on))
 
     def write_settings(self, settings: Settings) -> None:
         values = dataclasses.asdict(settings)
@@ -159,15 +159,24 @@ class Run:
             files.remove(self._finished)
 
     def evaluation(self) -> dict[str, Any]:
-        return dict(json.loads(self._evaluation.read_bytes()))
+        try:
+            return {**json.loads(self._evaluation.read_bytes()), "run": str(self.path)}
+        except (ValueError, TypeError) as error:
+            raise UserError(
+                f"{self._evaluation} is damaged: delete {self._finished}, then run the training "
+                "command again to redo the score."
+            ) from error
 
     def write_evaluation(self, evaluation: Mapping[str, Any]) -> None:
         files.write_json(self._evaluation, evaluation)
 
     def metrics(self) -> list[dict[str, Any]]:
-        """The logged rows, without one that is still being written or was cut short."""
-        text = self._metrics.read_text() if self._metrics.exists() else ""
-        return [json.loads(line) for line in text.split("\n")[:-1]]
+        """The logged rows, without any that is still being written or was damaged."""
+        rows = []
+        for line in self._metrics.read_bytes().splitlines() if self._metrics.exists() else []:
+            with contextlib.suppress(ValueError):
+                rows.append(json.loads(line))
+        return rows
 
     def append_metrics(self, row: Mapping[str, Any]) -> None:
         try:

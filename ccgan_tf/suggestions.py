@@ -10,6 +10,7 @@ from ccgan_tf import console, files, recipes
 from ccgan_tf.data import sources
 from ccgan_tf.data.assembly import HOLDOUT
 from ccgan_tf.data.dataset import Dataset
+from ccgan_tf.data.entries import Entry
 from ccgan_tf.data.table import label_cell, path_cell
 from ccgan_tf.errors import UserError
 from ccgan_tf.inference import Classifier
@@ -47,7 +48,8 @@ def suggest_labels(run: Run, out: Path, count: int) -> list[str]:
         raise UserError(
             f"Suggestions need a run on a folder or CSV file, and this is on {config.dataset}."
         )
-    dataset = sources.for_fold(sources.load(config), config)
+    entries = sources.list_entries(config.dataset, config.unlabeled)
+    dataset = sources.load(config, entries)
     if not dataset.unlabeled:
         raise UserError("This run's data has no unlabeled images: train with --unlabeled=FOLDER.")
     classifier = Classifier(run)
@@ -63,33 +65,29 @@ def suggest_labels(run: Run, out: Path, count: int) -> list[str]:
     probabilities, features = map(
         np.concatenate, zip(*classifier.stream(dataset.unlabeled[candidates]), strict=True)
     )
+    names, classes = dataset.unlabeled.names(), classifier.settings.classes
     guesses = {
-        int(candidates[n]): classifier.settings.classes[probabilities[n].argmax()]
+        names[candidates[n]]: classes[probabilities[n].argmax()]
         for n in pick_varied(features, doubt[candidates], count)
     }
-    files.write_csv(out, _rows(dataset, guesses, out.absolute().parent.resolve()))
-    names = dataset.unlabeled.names()
-    return [names[n] for n in guesses]
+    files.write_csv(out, _rows(entries, dataset, guesses, out.absolute().parent.resolve()))
+    return list(guesses)
 
 
-def _rows(dataset: Dataset, guesses: dict[int, str], base: Path) -> Iterator[Sequence[str]]:
-    def cell(path: str) -> str:
-        return path_cell(Path(os.path.relpath(path, base)).as_posix())
-
-    unlabeled, classes = dataset.unlabeled.names(), np.array(dataset.classes, object)
+def _rows(
+    entries: Sequence[Entry], dataset: Dataset, guesses: dict[str, str], base: Path
+) -> Iterator[Sequence[str]]:
+    """Every image that was listed, with the labels that were set aside as the val split."""
+    rows = {path: Entry(path) for path in guesses} | {entry.path: entry for entry in entries}
+    rows |= {path: Entry(path) for path in dataset.unlabeled.names() if path not in rows}
+    if dataset.held_out and dataset.held_out.name == HOLDOUT:
+        rows |= {path: rows[path]._replace(split="val") for path in dataset.held_out.images.names()}
     yield "path", "label", "split", "guess"
-    yield from (
-        (cell(unlabeled[n]), "", "train", label_cell([guess])) for n, guess in guesses.items()
-    )
-    for split in filter(None, (dataset.labeled, dataset.held_out)):
-        role = "train" if split is dataset.labeled else split.name.replace(HOLDOUT, "val")
-        for path, label in zip(split.images.names(), split.labels, strict=True):
-            yield (
-                cell(path),
-                label_cell(classes[label > 0] if label.ndim else [classes[label]]),
-                role,
-                "",
-            )
-    yield from (
-        (cell(path), "", "train", "") for n, path in enumerate(unlabeled) if n not in guesses
-    )
+    for path, labels, split in rows.values():
+        cell = path_cell(Path(os.path.relpath(path, base)).as_posix())
+        yield (
+            cell,
+            label_cell(labels),
+            split,
+            label_cell([guesses[path]] if path in guesses else []),
+        )

@@ -11,8 +11,6 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from ccgan_tf import recipes
 from ccgan_tf.config import Config
-from ccgan_tf.data import demo
-from ccgan_tf.data.dataset import Dataset
 from ccgan_tf.options import parse_duration
 from ccgan_tf.run import Run
 from ccgan_tf.training import plan
@@ -109,6 +107,5 @@ def test_the_default_run_directory_follows_the_settings_but_not_the_length():
     ("options", "warned"), [({}, True), ({"time_limit": "1h"}, False), ({"steps": 300}, False)]
 )
 def test_the_plan_warns_of_the_papers_schedule_on_a_cpu(capsys, options, warned):
-    split = demo.draw_split("train", 6, 32, seed=0)
-    plan.announce(Config(**options), Dataset(demo.CLASSES, split, split.images, split), "run")
+    plan.check_machine(Config(**options), runs=1)
     assert ("weeks on a CPU" in capsys.readouterr().err) == warned

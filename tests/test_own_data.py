@@ -14,6 +14,7 @@ from ccgan_tf import UserError, recipes
 from ccgan_tf.data import sources, table
 from ccgan_tf.data.batches import Batches
 from ccgan_tf.data.entries import tidy
+from ccgan_tf.evaluation.held_out import own_data
 
 
 def load(source, **options):
@@ -66,6 +67,23 @@ def test_clutter_is_ignored_and_images_with_odd_names_are_not(tmp_path, rng, tra
 def test_a_pool_inside_the_data_set_is_no_class(tmp_path):
     write_classes(tmp_path, {"a": 2, "b": 2, "more": 3})
     assert sizes(load(tmp_path, unlabeled=tmp_path / "more", holdout=0)) == (4, 3, 0)
+    config = recipes.resolve({"dataset": tmp_path, "unlabeled": tmp_path / "more"})
+    assert own_data(config).classes == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ("train test", "would be read as a class"),
+        ("a b val", "would be read as a class"),
+        ("a_b a_b_", None),
+        ("a b\udce9", "not plain text"),
+    ],
+)
+def test_ambiguous_folders_get_a_message(tmp_path, names, message):
+    write_classes(tmp_path, {name.replace("_", " "): 2 for name in names.split()})
+    with pytest.raises(UserError, match=message or "differ only in case or spaces"):
+        load(tmp_path)
 
 
 def test_copies_of_held_out_images_never_enter_the_pool(tmp_path):
@@ -178,6 +196,7 @@ def test_the_split_column(sheet):
     [
         ("Title\n\n" + CLEAN + "photos/9.jpg,dog\n", r"row 8: there is no image photos/9\.jpg"),
         (CLEAN + "photos/2.jpg,dog,cat\n", "row 6, has more cells"),
+        (CLEAN.replace("café", '"café'), "row 2, runs over several lines"),
         (CLEAN.replace("label", "kind"), "no header row"),
         (CLEAN.replace("label", "label,label"), "two columns called label"),
         ("path,label,split\nphotos/0.jpg,a,tset\n", "row 2: the split 'tset'"),

@@ -34,6 +34,12 @@ def test_images_that_were_trained_on_are_not_scored(trained, photos):
     assert ccgan_tf.evaluate(trained, dataset=photos)["runs"][0]["images"] == 9
 
 
+def test_images_of_the_pool_are_not_scored_either(trained, photos, tmp_path):
+    write_classes(tmp_path, {"plain": 2}, seed=8)
+    shutil.copytree(photos / "unlabeled", tmp_path / "plain/from the pool")
+    assert ccgan_tf.evaluate(trained, dataset=tmp_path)["runs"][0]["images"] == 2
+
+
 def copy_with(trained, place, **changes):
     shutil.copytree(trained, place)
     config = json.loads((place / "config.json").read_text())
@@ -45,6 +51,7 @@ def test_a_run_away_from_its_data_shows_its_stored_score(trained, tmp_path, caps
     run = copy_with(trained, tmp_path / "run", dataset=str(tmp_path / "gone"))
     assert ccgan_tf.evaluate(run)["mean"] == Run(trained).evaluation()["score"]
     assert "stored" in capsys.readouterr().err
+    assert "95% interval" in ccgan_tf.report(run, out=tmp_path / "page.html").read_text()
 
 
 def test_tables_compare_methods_name_missing_folds_and_mark_published_figures(trained, tmp_path):
@@ -156,6 +163,20 @@ def test_inpaint_refuses_to_replace_its_input_or_to_leave_the_image(trained, tmp
         ccgan_tf.inpaint(trained, tmp_path / "a.png", out_dir=tmp_path)
     with pytest.raises(UserError, match="which is 52x40"):
         ccgan_tf.inpaint(trained, tmp_path / "a.png", box="0,0,60,10", out=tmp_path / "grid.png")
+
+
+def test_inpaint_skips_bad_files_and_refuses_ambiguous_masks(trained, tmp_path, rng, capsys):
+    picture(0, rng).save(tmp_path / "b.png")
+    (tmp_path / "a.png").touch()
+    result = ccgan_tf.inpaint(trained, tmp_path, out_dir=tmp_path / "out")
+    assert result["images"] == [tmp_path / "out/b.png"]
+    assert "a.png: empty file" in capsys.readouterr().err
+    stripes = np.arange(52 * 40).reshape(52, 40) % 40 < 9
+    Image.fromarray(stripes).save(tmp_path / "turned.png")
+    Image.new("RGBA", (52, 40)).save(tmp_path / "clear.png")
+    for name, message in ("turned", "40x52 and the upright image 52x40"), ("clear", "transparent"):
+        with pytest.raises(UserError, match=message):
+            ccgan_tf.inpaint(trained, tmp_path / "b.png", mask_file=tmp_path / f"{name}.png")
 
 
 def test_picks_are_uncertain_and_varied():

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -27,7 +28,7 @@ from ccgan_tf.errors import Interrupted
 from ccgan_tf.run import Checkpoint, Run
 from ccgan_tf.training import driver, health
 from ccgan_tf.training.loop import Stage
-from ccgan_tf.training.pacing import Pacer
+from ccgan_tf.training.pacing import Pacer, allowance
 
 DEFAULT = TINY | {"steps": 60}  # The settings of the `trained` fixture.
 
@@ -91,12 +92,13 @@ def test_folds_resume_in_fine_tuning_and_in_the_export(tmp_path, monkeypatch):
 
     options |= {"fold": "all", "run_dir": tmp_path / "all"}
     with monkeypatch.context() as patch:
-        patch.setattr(driver, "export", lambda *_: signal.raise_signal(signal.SIGINT))
+        patch.setattr(driver, "export", mock.Mock(side_effect=KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
             ccgan_tf.train(**options)
     at_step(monkeypatch, "finetune", 1, lambda _: signal.raise_signal(signal.SIGTERM))
     with pytest.raises(Interrupted, match="saved at finetune step 1"):
         ccgan_tf.train(**options)
+    (tmp_path / "all/notes.txt").touch()
     result = ccgan_tf.train(**options)
     assert [run["fold"] for run in result["runs"]] == [0, 1]
     assert_same_arrays(
@@ -128,6 +130,13 @@ def test_a_time_limit_plans_the_steps_and_a_resumed_run_keeps_them(photos, tmp_p
         ccgan_tf.train(**options)
     monkeypatch.setattr(Pacer, "propose", lambda *_: 7)
     assert ccgan_tf.train(**options)["runs"][0]["checkpoint"] == "train step 9"
+    assert ccgan_tf.train(**options | {"steps": 11})["runs"][0]["checkpoint"] == "train step 11"
+
+
+def test_slow_reading_is_shared_by_all_folds_and_never_takes_all_the_time():
+    assert allowance("100s", elapsed=20, runs=10, runs_left=10) == 8
+    assert allowance("100s", elapsed=20, runs=10, runs_left=1) == 10
+    assert allowance("100s", elapsed=500, runs=1, runs_left=1) == 50
 
 
 @pytest.mark.parametrize("slowdown", [1, 2])
@@ -251,5 +260,5 @@ def test_running_out_of_memory_names_the_flags_to_lower(photos, tmp_path, monkey
     with pytest.raises(UserError, match=r"Out of memory: a step needs.*--batch_size"):
         ccgan_tf.train(dataset=photos, run_dir=tmp_path, batch_size=10**7)
     monkeypatch.setattr(ccgan_tf.CCGAN, "fit", exhaust)
-    with pytest.raises(UserError, match="Out of memory: lower --batch_size, --width"):
+    with pytest.raises(UserError, match=r"Out of memory: .*lower --batch_size, --width"):
         ccgan_tf.train(dataset=photos, run_dir=tmp_path, **TINY)

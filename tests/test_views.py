@@ -75,7 +75,13 @@ def test_padding_never_reaches_a_view(rng, strong, side):
     canvas = rng.integers(0, 256, (16, side + 16, side + 16, 3), np.uint8)
     other = canvas.copy()
     other[:, side:], other[:, :, side + 9 :] = 0, 255
-    arguments = [[side, side + 9]] * 16, Draws(0, 0, 16), "x", Crop(32, 0.6, 0.3), strong
+    arguments = (
+        [[side, side + 9]] * 16,
+        Draws(0, 0, 16),
+        "x",
+        Crop(32, 0.7, 0.3, source=side),
+        strong,
+    )
     view = augment(canvas, *arguments).numpy()
     assert (view == augment(other, *arguments).numpy()).all()
     assert np.abs(view).max() <= 1 + 1e-5

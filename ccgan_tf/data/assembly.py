@@ -40,9 +40,7 @@ def labeled_split(
 ) -> Split:
     """Numbers the entries' labels by `classes`. Other labels are left out of multi-label rows."""
     number = {name_key(label): k for k, label in enumerate(classes)}
-    number_of = functools.cache(
-        lambda label: number.get(name_key(label.encode(errors="replace").decode()))
-    )
+    number_of = functools.cache(lambda label: number.get(name_key(label)))
     if not multi_label:
         return Split(name, images, np.array([number_of(e.labels[0]) for e in entries], np.int32))
     labels = np.zeros((len(entries), len(classes)), np.int8)
@@ -59,7 +57,7 @@ def label_set(labels: tuple[str, ...]) -> frozenset[str]:
 def assemble(entries: Sequence[Entry], images: Images, config: Config) -> Dataset:
     """Chooses the splits, merges copies, and sets labels aside if no split is held out."""
     train, scored = _choose_splits(entries, config)
-    kept = _merge_copies(entries, images, train, scored)
+    kept = merge_copies(entries, images, train, scored)
     classes = class_names(label for e in kept.values() if e.split == train for label in e.labels)
     if len(classes) < 2:
         raise UserError(
@@ -115,7 +113,7 @@ def _choose_splits(entries: Sequence[Entry], config: Config) -> tuple[str, str |
     return train, next(preferred, None)
 
 
-def _merge_copies(
+def merge_copies(
     entries: Sequence[Entry], images: Images, train: str, scored: str | None
 ) -> dict[int, Entry]:
     """One entry for each distinct picture: a held-out one if there is one, else a labeled one."""

@@ -22,7 +22,7 @@ class Batches:
         self.size, self._labeled = size, dataset.labeled
         self._pool = dataset.pool if unlabeled else None
         groups = [np.arange(len(self._labeled))]
-        if balance and not dataset.multi_label:
+        if balance:
             groups = [g for g in map(self._labeled.members, range(len(dataset.classes))) if len(g)]
         self._labeled_order = _order(groups, (seed, 0))
         self._pool_order = _order([np.arange(len(dataset.pool))], (seed, 1))

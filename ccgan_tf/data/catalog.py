@@ -21,7 +21,7 @@ from ccgan_tf.errors import UserError
 
 def read_catalog(name: str, data_dir: str, side: int) -> tuple[list[Entry], Images]:
     """Every split of the set, through the image cache. A label of -1 is no label."""
-    builder, image_key, label_key = _prepared(name, Path(data_dir).expanduser())
+    builder, image_key, label_key = _prepared(name, Path(data_dir))
     classes, cache = builder.info.features[label_key].names, Cache(side)
     stamp = f"{builder.data_dir} {Path(builder.data_dir).stat().st_mtime_ns}"
     entries, images = [], Images()

@@ -110,7 +110,13 @@ def _with_tensorflow(
     """Yields the images that could be decoded, by position, and the position reached."""
 
     def decode(number: tf.Tensor, path: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        image = preprocessing.decode(tf.io.read_file(path), side)
+        data = tf.io.read_file(path)
+        # Other formats give an empty image, so that batches keep coming in a folder of them.
+        image = tf.cond(
+            preprocessing.is_decodable(data),
+            lambda: preprocessing.decode(data, side),
+            lambda: tf.zeros([0, 0, 3], tf.uint8),
+        )
         return number, tf.shape(image), image
 
     files = tf.data.Dataset.from_tensor_slices([os.fsencode(os.path.abspath(p)) for p in paths])
@@ -120,5 +126,8 @@ def _with_tensorflow(
     batches = images.ignore_errors().padded_batch(_CHUNK).prefetch(2)
     for numbers, shapes, pixels in batches.as_numpy_iterator():
         rows = zip(numbers.tolist(), shapes, pixels, strict=True)
-        yield {n: image[: shape[0], : shape[1]] for n, shape, image in rows}, numbers[-1] + 1
+        yield (
+            {n: image[: shape[0], : shape[1]] for n, shape, image in rows if shape[0]},
+            numbers[-1] + 1,
+        )
     yield {}, len(paths)

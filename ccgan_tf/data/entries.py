@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ccgan_tf.errors import UserError
+
 _SPLITS = {
     "train": ("train", "training"),
     "val": ("val", "valid", "validation"),
@@ -35,4 +37,7 @@ def class_names(labels: Iterable[str]) -> list[str]:
     counts = collections.Counter(labels)
     rarest_first = sorted(counts, key=lambda name: (counts[name], name))
     spelling = {name_key(name): tidy(name) for name in rarest_first}
-    return [spelling[key].encode(errors="replace").decode() for key in sorted(spelling)]
+    for name in spelling.values():
+        if any(unicodedata.category(letter) in ("Cs", "Cc") for letter in name):
+            raise UserError(f"The class name {name!r} is not plain text: rename it.")
+    return [spelling[key] for key in sorted(spelling)]

@@ -11,7 +11,7 @@ from ccgan_tf.errors import UserError
 from ccgan_tf.run import Run
 
 SUFFIXES = tuple(".jpg .jpeg .jpe .jfif .png .webp .tif .tiff .bmp .gif .heic .heif .avif".split())
-_CLUTTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin")
+_CLUTTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "lost+found")
 
 
 def find_images(folder: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
@@ -22,7 +22,10 @@ def find_images(folder: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
     files, folders = _children(folder)
     yield from files
     for child in folders:
-        yield from find_images(child, (*ancestors, real))
+        if os.access(child, os.R_OK | os.X_OK):
+            yield from find_images(child, (*ancestors, real))
+        else:
+            console.warn(f"{child} is skipped: there is no permission to read it.")
 
 
 def _children(folder: str) -> tuple[list[str], list[str]]:
@@ -53,7 +56,7 @@ def list_folder(root: Path, pool: str | None = None) -> list[Entry]:
 
     A subfolder that is also `pool`, the further folder of unlabeled images, is no class.
     """
-    pool = pool and os.path.realpath(os.path.expanduser(pool))
+    pool = pool and os.path.realpath(pool)
 
     def split_of(folder: str) -> str | None:
         is_pool = os.path.realpath(folder) == pool
@@ -62,6 +65,7 @@ def list_folder(root: Path, pool: str | None = None) -> list[Entry]:
     def by_class(folder: str, split: str) -> Iterator[Entry]:
         files, folders = _children(folder)
         yield from (Entry(path, (), split) for path in files)
+        _check_class_folders([child for child in folders if split_of(child) != "unlabeled"])
         for child in folders:
             labels = () if split_of(child) == "unlabeled" else (os.path.basename(child),)
             yield from (Entry(path, labels, split) for path in find_images(child))
@@ -84,3 +88,18 @@ def list_folder(root: Path, pool: str | None = None) -> list[Entry]:
         elif next(find_images(folder), None):
             console.warn(f"{folder} is not used: it is not train, val, test or unlabeled.")
     return entries
+
+
+def _check_class_folders(folders: list[str]) -> None:
+    seen: dict[str, str] = {}
+    for folder in folders:
+        key = name_key(os.path.basename(folder))
+        if SPLIT_NAMES.get(key) in ("val", "test"):
+            raise UserError(
+                f"{folder} would be read as a class. For splits, put class subfolders in train/ "
+                "and in it, or list the labels in a CSV file; if it is a class, rename it."
+            )
+        if seen.setdefault(key, folder) != folder:
+            raise UserError(
+                f"{seen[key]} and {folder} differ only in case or spaces: merge or rename them."
+            )

@@ -21,7 +21,7 @@ _READERS = {"demo": demo.read, "stl10": stl10.read, "voc2007": voc.read}
 
 def list_entries(source: str, pool: str | None = None) -> list[Entry]:
     """What a folder or a CSV file holds, without decoding anything."""
-    path = Path(source).expanduser()
+    path = Path(source)
     if not path.exists():
         raise UserError(f"{source} does not exist: give the data's present place with --dataset.")
     entries = list_folder(path, pool) if path.is_dir() else list_table(path)
@@ -46,9 +46,7 @@ def load(config: Config, entries: list[Entry] | None = None) -> Dataset:
 
 def _with_pool(dataset: Dataset, folder: str, side: int) -> Dataset:
     """Adds the folder's pictures, except those that are held out or already there."""
-    _, images = read_entries(
-        [Entry(path) for path in find_images(str(Path(folder).expanduser()))], side
-    )
+    _, images = read_entries([Entry(path) for path in find_images(folder)], side)
     if not images:
         raise UserError(f"--unlabeled={folder} holds no readable images: check the path.")
     digests = images.digests()

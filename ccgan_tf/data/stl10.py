@@ -19,11 +19,11 @@ OFFICIAL_SIZES = 5000, 100_000
 
 
 def read(config: Config) -> Dataset:
-    if config.train_split not in (None, "train") or config.eval_split not in (None, "test"):
+    if (config.train_split, config.eval_split) != ("train", "test"):
         raise UserError("stl10 trains on train and is scored on test: drop the split flags.")
     if config.load_size != SIDE:
         raise UserError(f"stl10 is read at its own {SIDE} px: drop --load_size.")
-    data_dir = Path(config.data_dir).expanduser()
+    data_dir = Path(config.data_dir)
     root = data_dir / "stl10_binary"
     if not (root / "train_X.bin").exists():
         download.unpack("stl10", ARCHIVE, data_dir, last="stl10_binary/train_X.bin")

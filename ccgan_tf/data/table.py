@@ -34,7 +34,7 @@ def _labels(cell: str) -> list[str]:
 def list_table(file: Path) -> list[Entry]:
     """One entry an image, with the labels of all its rows."""
     entries: dict[str, Entry] = {}
-    faults, locate = [], _locator(file.parent)
+    faults, locate = [], _locator(file.parent.resolve())
     for number, row in _rows(file):
         path = locate(row["path"])
         written = name_key(row.get("split", "")) or "train"
@@ -91,6 +91,8 @@ def _under_header(
                 "quote a path that holds the separator, and write several labels as a|b."
             )
         row = dict(zip(header, cells + [""] * len(header), strict=False))
+        if "\n" in row["path"] + row["label"]:
+            raise UserError(f"{file}, row {number}, runs over several lines: close its quotes.")
         repeats_header = name_key(row["path"]) == "path" and name_key(row["label"]) == "label"
         if (row["path"] or row["label"]) and not repeats_header:
             yield number, row

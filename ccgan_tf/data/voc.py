@@ -21,7 +21,7 @@ PARTS = {"train": {"train"}, "val": {"val"}, "trainval": {"train", "val"}, "test
 
 
 def read(config: Config) -> Dataset:
-    train, scored = config.train_split or "trainval", config.eval_split or "test"
+    train, scored = str(config.train_split), str(config.eval_split)
     for name in train, scored:
         if name not in PARTS:
             raise UserError(f"voc2007 has no split {name}: use {', '.join(PARTS)}.")
@@ -30,7 +30,7 @@ def read(config: Config) -> Dataset:
             f"The {scored} split shares images with {train}, which is trained on: "
             "use --train_split=train --eval_split=val, or the default splits."
         )
-    data_dir = Path(config.data_dir).expanduser()
+    data_dir = Path(config.data_dir)
     labeled = _split(data_dir, train, config.load_size)
     try:
         _fetch(data_dir, scored)

@@ -16,14 +16,20 @@ from ccgan_tf.evaluation.scoring import Evaluation, score_split
 from ccgan_tf.inference import Classifier
 from ccgan_tf.run import Run, Settings
 
+# Runs that agree in these options, as folds do, share their held-out images.
+_READ_BY = ("dataset", "data_dir", "train_split", "eval_split", "load_size", "holdout", "seed")
+
 
 def own_data(config: Config, data_dir: str | None = None, eval_split: str | None = None) -> Dataset:
     """A run's data as it is now, without the further unlabeled folder."""
-    changes = {
-        "data_dir": data_dir or config.data_dir,
-        "eval_split": eval_split or config.eval_split,
-    }
-    return sources.load(config.changed(unlabeled=None, **changes))
+    is_path = recipes.is_path(config.dataset)
+    entries = sources.list_entries(config.dataset, config.unlabeled) if is_path else None
+    config = config.changed(
+        data_dir=data_dir or config.data_dir,
+        eval_split=eval_split or config.eval_split,
+        unlabeled=None,
+    )
+    return sources.load(config, entries)
 
 
 def evaluate_runs(runs: Sequence[Run], options: EvaluateOptions) -> list[Evaluation]:
@@ -34,20 +40,19 @@ def evaluate_runs(runs: Sequence[Run], options: EvaluateOptions) -> list[Evaluat
             continue
         settings = run.settings()
         config = settings.config
-        if options == EvaluateOptions(json=options.json) and run.finished and _data_is_gone(config):
+        if options == EvaluateOptions(json=options.json) and run.finished and data_is_gone(config):
             console.warn(
                 f"the data of {run.path} is not here, so this is the score stored at its end."
             )
-            evaluations.append(run.evaluation() | {"run": str(run.path)})
+            evaluations.append(run.evaluation())
             continue
-        key = config.dataset, config.data_dir, config.train_split, config.eval_split
-        key += config.load_size, config.holdout, config.seed, *settings.classes  # type: ignore[assignment]
+        key = tuple(getattr(config, name) for name in _READ_BY), *settings.classes
         if key not in loaded:
             loaded[key] = (
                 _new_split(settings, options) if options.dataset else _own_split(settings, options)
             )
         split, stand_in = loaded[key]
-        if options.dataset or config.dataset not in recipes.PAPER:
+        if split and (options.dataset or config.dataset not in recipes.PAPER):
             split = _unseen(split, run)
         evaluation = score_split(run, Classifier(run), split, options.eval_crops, stand_in)
         evaluations.append(evaluation | {"dataset": options.dataset or config.dataset})
@@ -56,18 +61,15 @@ def evaluate_runs(runs: Sequence[Run], options: EvaluateOptions) -> list[Evaluat
     return evaluations
 
 
-def _data_is_gone(config: Config) -> bool:
+def data_is_gone(config: Config) -> bool:
     place = config.dataset if recipes.is_path(config.dataset) else config.data_dir
     return config.dataset != "demo" and not Path(place).exists()
 
 
-def _own_split(settings: Settings, options: EvaluateOptions) -> tuple[Split, bool]:
+def _own_split(settings: Settings, options: EvaluateOptions) -> tuple[Split | None, bool]:
     dataset = own_data(settings.config, options.data_dir, options.eval_split)
-    if not dataset.held_out:
-        raise UserError(
-            "This run has no held-out images to be scored on: give labeled ones with --dataset."
-        )
-    if list(map(name_key, dataset.classes)) != list(map(name_key, settings.classes)):
+    same_classes = list(map(name_key, dataset.classes)) == list(map(name_key, settings.classes))
+    if not same_classes or dataset.multi_label != settings.multi_label:
         raise UserError(
             f"The classes of {settings.config.dataset} have changed since training: "
             "name it with --dataset to match them by name."
@@ -112,8 +114,10 @@ def _new_split(settings: Settings, options: EvaluateOptions) -> tuple[Split, boo
                 f"{entry.path} has several labels, and this run gives one an image: keep one."
             )
     usable, images = assembly.read_entries(usable, settings.config.load_size, strict=False)
+    kept = {n: e for n, e in assembly.merge_copies(usable, images, "", name).items() if e.labels}
+    usable, images = list(kept.values()), images[np.array(list(kept), int)]
     if not usable:
-        raise UserError(f"None of the labeled images in {source} can be read.")
+        raise UserError(f"None of the labeled images in {source} can be used.")
     title = name if len(present) > 1 or name != "train" else "labeled"
     return assembly.labeled_split(
         title, usable, images, settings.classes, settings.multi_label
@@ -121,8 +125,8 @@ def _new_split(settings: Settings, options: EvaluateOptions) -> tuple[Split, boo
 
 
 def _unseen(split: Split, run: Run) -> Split:
-    """Leaves out the pictures whose labels the run was trained on."""
-    seen = np.isin(split.images.digests(), run.labeled_digests())
+    """Leaves out the pictures that the run was trained on, with or without their labels."""
+    seen = np.isin(split.images.digests(), run.trained_on())
     if seen.all():
         console.warn(f"{run.path} was trained on all of these images, so the score says little.")
         return dataclasses.replace(split, name="training")

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from ccgan_tf import recipes
-from ccgan_tf.config import Config
 from ccgan_tf.errors import UserError
 from ccgan_tf.run import Run
 from ccgan_tf.training.methods import METHODS
@@ -43,9 +42,9 @@ def summarize(evaluations: Sequence[dict[str, Any]]) -> dict[str, Any]:
         if config.time_limit:  # The steps that fit vary from one repeat to the next.
             options |= {"steps": None, "finetune_steps": bool(config.finetune_steps)}
         options |= {"dataset": evaluation["dataset"], "eval_split": evaluation["split"]}
-        members.setdefault(tuple(options.items()), []).append({**evaluation, "config": config})
+        members.setdefault(tuple(options.items()), []).append(evaluation)
     groups = [
-        _group(runs, _distinctions(dict(key), [dict(k) for k in members]))
+        group(runs, _distinctions(dict(key), [dict(k) for k in members]))
         for key, runs in members.items()
     ]
     overall = groups[0] if len(groups) == 1 else {"mean": None, "std": None}
@@ -71,8 +70,9 @@ def _distinctions(own: dict[str, Any], everyone: list[dict[str, Any]]) -> list[s
     ]
 
 
-def _group(runs: list[dict[str, Any]], distinctions: list[str]) -> dict[str, Any]:
-    config: Config = runs[0]["config"]
+def group(runs: Sequence[dict[str, Any]], distinctions: Sequence[str] = ()) -> dict[str, Any]:
+    """The summary of repeats of one experiment."""
+    config = Run(Path(runs[0]["run"])).settings().config
     scores = [run["score"] for run in runs if run["score"] is not None]
     folds = {run["fold"] for run in runs}
     in_set = config.dataset == "stl10" or Path(runs[0]["run"]).name.startswith("fold-")

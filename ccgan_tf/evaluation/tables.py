@@ -52,7 +52,10 @@ def _group(group: dict[str, Any], runs: list[dict[str, Any]], heading: str) -> l
         return parts
     parts.append(
         table(
-            [["class", heading], *([name, percent(s)] for name, s in group["classes"].items())],
+            [
+                ["class", heading.replace("mAP", "AP")],
+                *([name, percent(s)] for name, s in group["classes"].items()),
+            ],
             "<>",
         )
     )

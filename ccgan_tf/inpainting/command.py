@@ -1,7 +1,9 @@
 """The `inpaint` command."""
 
 import collections
-from collections.abc import Iterator, Sequence
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -43,27 +45,28 @@ def inpaint_images(run: Run, inputs: Sequence[str], options: InpaintOptions) -> 
     targets = _targets(paths, out, options)
     model = load_generator(run)
 
+    readers: dict[str, Callable[[], Image.Image]]
     if paths:
-        images: Iterator[tuple[str, Image.Image]] = ((p, decoding.read_upright(p)) for p in paths)
+        readers = {path: functools.partial(decoding.read_upright, path) for path in paths}
     else:
         chosen = examples(own_data(config, options.data_dir), options.count, options.seed)
-        images = (
-            (name, Image.fromarray(p)) for name, p in zip(chosen.names(), chosen, strict=True)
-        )
-    views, keeps = [], []
-    for n, (photo, keep) in enumerate(
-        _with_holes(model, images, len(paths) or options.count, options)
-    ):
+        pairs = zip(chosen.names(), chosen, strict=True)
+        readers = {name: functools.partial(Image.fromarray, pixels) for name, pixels in pairs}
+    views: list[np.ndarray] = []
+    keeps, written = [], []
+    for name, photo, keep in _with_holes(model, readers, options):
         view = photo.view(config.image_size)
         if targets:
-            photo.save_filled(
-                fill_holes(model, view[None], keep[None], options.seed).inpainted[0], targets[n]
-            )
-        if n == MOST_COLUMNS and out:
-            console.say(f"The grid shows the first {MOST_COLUMNS} images.")
-        if n < MOST_COLUMNS:
+            filled = fill_holes(model, view[None], keep[None], options.seed)
+            photo.save_filled(filled.inpainted[0], targets[name])
+            written.append(targets[name])
+        if len(views) < MOST_COLUMNS:
             views.append(view)
             keeps.append(keep)
+        elif not targets:
+            break
+    if out and len(paths) > MOST_COLUMNS:
+        console.say(f"The grid shows the first {MOST_COLUMNS} images.")
 
     if options.mask == "all":
         few = np.stack(views if paths else views[:SCHEME_IMAGES])
@@ -82,32 +85,40 @@ def inpaint_images(run: Run, inputs: Sequence[str], options: InpaintOptions) -> 
         with files.replacing(out) as partial:
             grid.draw(rows, headings).savefig(partial)
     psnr = {name: float(grid.hole_psnr(r.inpainted, r).mean()) for name, r in results.items()}
-    return {"grid": out, "images": targets, "psnr": psnr}
+    return {"grid": out, "images": written, "psnr": psnr}
 
 
 def _with_holes(
-    model: CCGAN, images: Iterator[tuple[str, Image.Image]], count: int, options: InpaintOptions
-) -> Iterator[tuple[photos.Photo, np.ndarray]]:
-    """Each image with its hole, and the mask that the generator gets."""
-    size = model.config.image_size
+    model: CCGAN, readers: Mapping[str, Callable[[], Image.Image]], options: InpaintOptions
+) -> Iterator[tuple[str, photos.Photo, np.ndarray]]:
+    """Each usable image with its hole, and the mask that the generator gets."""
+    size, faults = model.config.image_size, []
     given = photos.read_mask(options.mask_file) if options.mask_file else None
     scheme = None if options.mask == "all" else options.mask
-    drawn = draw_keep(model, min(count, MOST_COLUMNS), scheme, options.seed).numpy() > 0
-    for n, (name, image) in enumerate(images):
-        hole = photos.box_mask(options.box, image.size, name) if options.box else given
-        if hole is None:
-            yield photos.with_drawn_hole(image, drawn[n % len(drawn)]), drawn[n % len(drawn)]
-        else:
-            photo = photos.with_hole(image, hole, size, model.config.hole_size)
-            yield photo, photo.keep(size)
+    drawn = draw_keep(model, min(len(readers), MOST_COLUMNS), scheme, options.seed).numpy() > 0
+    names = console.progress("In-painting", len(readers), iterable=readers, unit="", delay=2)
+    for name, keep in zip(names, itertools.cycle(drawn)):
+        try:
+            image = readers[name]()
+            hole = photos.box_mask(options.box, image.size) if options.box else given
+            if hole is None:
+                yield name, photos.with_drawn_hole(image, keep), keep
+            else:
+                photo = photos.with_hole(image, hole, size, model.config.hole_size)
+                yield name, photo, photo.keep(size)
+        except UserError as error:
+            faults.append(str(error) if str(error).startswith(name) else f"{name}: {error}")
+            if len(faults) == len(readers):
+                raise UserError(faults[-1]) from error
+            if len(readers) > 1:
+                console.warn(f"skipped {faults[-1]}")
 
 
-def _targets(paths: Sequence[str], out: Path | None, options: InpaintOptions) -> list[Path]:
+def _targets(paths: Sequence[str], out: Path | None, options: InpaintOptions) -> dict[str, Path]:
     """Where the full-size results go. No result may replace an input or another result."""
-    targets = (
-        [Path(options.out_dir, Path(p).stem + ".png") for p in paths] if options.out_dir else []
-    )
-    written = collections.Counter(path.resolve() for path in [*targets, out] if path)
+    folder = options.out_dir
+    targets = {path: Path(folder, Path(path).stem + ".png") for path in paths} if folder else {}
+    written = collections.Counter(path.resolve() for path in [*targets.values(), out] if path)
     for path in filter(None, [*paths, options.mask_file]):
         if Path(path).resolve() in written:
             raise UserError(f"A result would replace {path}: choose another --out or --out_dir.")

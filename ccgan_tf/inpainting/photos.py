@@ -60,6 +60,11 @@ def with_drawn_hole(image: Image.Image, keep: np.ndarray) -> Photo:
 
 def with_hole(image: Image.Image, hole: Image.Image, size: int, hole_size: int) -> Photo:
     """Chooses a window in which the hole is as large as those in training, if the image allows."""
+    if abs(hole.width * image.height / (hole.height * image.width) - 1) > 0.05:
+        sizes = (f"{each.width}x{each.height}" for each in (hole, image))
+        raise UserError(
+            "The mask is {} and the upright image {}: give it that shape.".format(*sizes)
+        )
     hole = hole.resize(image.size, Image.Resampling.NEAREST)
     bounds = hole.getbbox()
     if bounds is None:
@@ -74,15 +79,21 @@ def with_hole(image: Image.Image, hole: Image.Image, size: int, hole_size: int) 
 
 
 def read_mask(path: str) -> Image.Image:
-    """White, or transparent, is the hole."""
-    grey = decoding.to_rgb(decoding.read_upright(path)).convert("L")
+    """White is the hole."""
+    image = decoding.read_upright(path)
+    if image.has_transparency_data and np.asarray(image.convert("RGBA"))[..., 3].min() < 255:
+        raise UserError(
+            f"{path} has transparent pixels, which may or may not mean the hole: "
+            "save it as opaque, white in the hole and black elsewhere."
+        )
+    grey = decoding.to_rgb(image).convert("L")
     hole = grey.point([255 * (level > 127) for level in range(256)])
     if hole.getextrema() != (0, 255):
         raise UserError(f"{path} must be white in the hole and black elsewhere, and have both.")
     return hole
 
 
-def box_mask(text: str, size: tuple[int, int], name: str) -> Image.Image:
+def box_mask(text: str, size: tuple[int, int]) -> Image.Image:
     try:
         left, top, right, bottom = map(int, text.split(","))
     except ValueError as error:
@@ -91,7 +102,7 @@ def box_mask(text: str, size: tuple[int, int], name: str) -> Image.Image:
         ) from error
     if not (0 <= left < right <= size[0] and 0 <= top < bottom <= size[1]):
         raise UserError(
-            f"--box={text} (left,top,right,bottom) is empty or not inside {name}, "
+            f"--box={text} (left,top,right,bottom) is empty or not inside the image, "
             f"which is {size[0]}x{size[1]}."
         )
     hole = Image.new("L", size)

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from ccgan_tf.networks.blocks import (
+    EPSILON,
     MOMENTUM,
     Block,
     Mode,
@@ -96,7 +97,7 @@ class NoiseGenerator(keras.Model):
         self.kernel = self.add_weight(
             (NOISE_SIZE, side * side * channels[-1]), initializer(rng), name="kernel"
         )
-        self.norm = keras.layers.BatchNormalization(momentum=MOMENTUM, epsilon=1e-5, name="norm")
+        self.norm = keras.layers.BatchNormalization(momentum=MOMENTUM, epsilon=EPSILON, name="norm")
         self.norm.build((None, *self.bottleneck))
         self.decoder = Decoder(rng, channels[-1], channels)
         self.built = True

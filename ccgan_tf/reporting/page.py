@@ -13,7 +13,7 @@ from ccgan_tf import files
 from ccgan_tf.config import EvaluateOptions
 from ccgan_tf.data.dataset import Dataset
 from ccgan_tf.evaluation import summary, tables
-from ccgan_tf.evaluation.held_out import evaluate_runs, own_data
+from ccgan_tf.evaluation.held_out import data_is_gone, evaluate_runs, own_data
 from ccgan_tf.evaluation.scoring import Evaluation
 from ccgan_tf.inference import central_views, draw_keep, fill_holes, load_generator
 from ccgan_tf.inpainting import grid
@@ -26,11 +26,9 @@ from ccgan_tf.training.methods import METHODS
 LARGEST_MATRIX = 30  # With more classes, the commonest confusions are listed instead.
 
 
-def write_report(
-    path: Path, runs: Sequence[Run], evaluations: Sequence[Evaluation], dataset: Dataset
-) -> None:
+def write_report(path: Path, evaluations: Sequence[Evaluation], dataset: Dataset | None) -> None:
     """One page for a run, or for a set of folds; pictures of images come from the first run."""
-    evaluations = [{**e, "run": str(run.path)} for e, run in zip(evaluations, runs, strict=True)]
+    runs = [Run(Path(evaluation["run"])) for evaluation in evaluations]
     first, settings = evaluations[0], runs[0].settings()
     metrics = [run.metrics() for run in runs]
     confusion: collections.Counter[tuple[str, str]] = collections.Counter()
@@ -43,7 +41,7 @@ def write_report(
     )
     page = environment.get_template("report.html.j2").render(
         name=(runs[0].path.parent if len(runs) > 1 else runs[0].path).resolve().name,
-        group=summary.summarize(evaluations)["groups"][0],
+        group=summary.group(evaluations),
         evaluations=evaluations,
         first=first,
         classes=settings.classes,
@@ -53,7 +51,9 @@ def write_report(
         confusion=confusion,
         largest_matrix=LARGEST_MATRIX,
         mistakes=_mistakes(first, dataset),
-        grid=_grid(runs[0], dataset) if METHODS[settings.config.method].inpaints else None,
+        grid=_grid(runs[0], dataset)
+        if dataset and METHODS[settings.config.method].inpaints
+        else None,
         settings=dataclasses.asdict(settings.config),
         requested=settings.requested,
         percent=summary.percent,
@@ -63,8 +63,8 @@ def write_report(
     files.write_text(path, page)
 
 
-def _mistakes(evaluation: Evaluation, dataset: Dataset) -> list[dict[str, Any]]:
-    if not dataset.held_out:
+def _mistakes(evaluation: Evaluation, dataset: Dataset | None) -> list[dict[str, Any]]:
+    if not (dataset and dataset.held_out):
         return []
     images = dataset.held_out.images
     position = {name: n for n, name in enumerate(images.names())}
@@ -85,5 +85,6 @@ def _grid(run: Run, dataset: Dataset) -> str:
 def report_runs(path: Path, runs: Sequence[Run], data_dir: str | None) -> None:
     """Scores the runs' newest checkpoints, and writes their report."""
     evaluations = evaluate_runs(runs, EvaluateOptions(data_dir=data_dir))
-    dataset = own_data(runs[0].settings().config, data_dir)
-    write_report(path, [Run(Path(e["run"])) for e in evaluations], evaluations, dataset)
+    config = runs[0].settings().config
+    gone = not data_dir and data_is_gone(config)
+    write_report(path, evaluations, None if gone else own_data(config, data_dir))

@@ -13,13 +13,15 @@ class Crop(NamedTuple):
     """A random square crop, rescaled to `size`.
 
     Its side is between `smallest` and 1 times the image's shorter side. It may reach past the
-    edge by `shift` times its side, where the image is mirrored.
+    edge by `shift` times its side, where the image is mirrored. No image has a shorter side below
+    `source`.
     """
 
     size: int
     smallest: float = 1.0
     shift: float = 0.0
     flip: bool = True
+    source: int = 0
 
 
 def augment(
@@ -31,7 +33,7 @@ def augment(
     """
     extents = tf.cast(extents, tf.float32)
     if (
-        excess := min(images.shape[1:3]) // crop.size
+        excess := round(crop.source * crop.smallest) // crop.size
     ) > 1:  # Bilinear sampling alone would skip pixels.
         images = tf.nn.avg_pool2d(tf.cast(images, tf.float32), excess, excess, "VALID")
         extents //= excess

@@ -26,7 +26,8 @@ def diagnose(rows: Sequence[Mapping[str, Any]]) -> list[str]:
         )
     if variety < 0.1:
         findings.append(
-            "The generator has collapsed: it gives nearly the same output for every input. Try a "
-            "lower --generator_rate, --reconstruction_weight=20, or another --seed."
+            "The generator has collapsed: it gives nearly the same output for every input. If it "
+            "does not recover, try a lower --generator_rate, --reconstruction_weight=20, or "
+            "another --seed."
         )
     return findings

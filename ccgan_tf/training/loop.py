@@ -13,17 +13,18 @@ import keras
 import numpy as np
 
 from ccgan_tf import console, devices
+from ccgan_tf.config import STAGE_STEPS
 from ccgan_tf.data.batches import Batches
 from ccgan_tf.data.dataset import Dataset
 from ccgan_tf.errors import Interrupted, UserError
 from ccgan_tf.inference import calibrate, central_views, sample_rows
 from ccgan_tf.options import parse_duration
 from ccgan_tf.run import Checkpoint, Run
+from ccgan_tf.runtime import LOWER
 from ccgan_tf.training import state
 from ccgan_tf.training.model import CCGAN
 from ccgan_tf.training.monitor import Monitor
-from ccgan_tf.training.pacing import Pacer
-from ccgan_tf.training.stages import STEPS_OPTION
+from ccgan_tf.training.pacing import FEWEST_STEPS, Pacer
 
 CALIBRATION_IMAGES = 1000
 MOST_SAMPLES = 50
@@ -41,7 +42,7 @@ class Stage(keras.callbacks.Callback):
         c = self.config
         seed = c.seed * 10 + int(c.fold)
         self.batches = Batches(dataset, c.batch_size, seed, c.balance, c.uses_unlabeled)
-        self.step, self.steps = 0, int(getattr(settings.config, STEPS_OPTION[name]))
+        self.step, self.steps = 0, int(getattr(settings.config, STAGE_STEPS[name]))
         self.pacer = None if name in settings.planned else pacer
         self.steps_known = self.pacer is None
         # Fine-tuning ends once a whole pass over the labeled images has had no mistake.
@@ -134,11 +135,13 @@ class Stage(keras.callbacks.Callback):
         """Fixes the stage's length, in `config.json` too, where a resumed run will find it."""
         if self.cluster.is_chief:
             settings = self.run.settings()
-            config = settings.config.changed(**{STEPS_OPTION[self.name]: steps})
+            config = settings.config.changed(**{STAGE_STEPS[self.name]: steps})
             planned = sorted({*settings.planned, self.name})
             self.run.write_settings(dataclasses.replace(settings, config=config, planned=planned))
             reason = "The machine has slowed: the" if self.steps_known else "At this speed, the"
             console.say(f"{reason} time limit holds {steps:,} {self.name} steps.")
+            if steps <= max(self.step + 1, FEWEST_STEPS) < self.steps:
+                console.warn(f"that is the least, and may overrun: give more time, or {LOWER}.")
         self.steps, self.steps_known = steps, True
         self.network.total_steps.assign(steps)
 

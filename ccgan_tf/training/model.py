@@ -196,7 +196,7 @@ class CCGAN(keras.Model):
     def views(self, batch: Batch, draws: Draws) -> dict[str, tf.Tensor]:
         """The step's real images and masks: everything random that needs no network."""
         c = self.config
-        crop = Crop(c.image_size, c.min_crop, c.shift, c.flip)
+        crop = Crop(c.image_size, c.min_crop, c.shift, c.flip, c.load_size)
 
         def view(source: str, name: str, strong: bool) -> tf.Tensor:
             images = batch[source]

@@ -1,11 +1,14 @@
 """Fits a stage's number of steps to a deadline, from the speed that it shows."""
 
+from ccgan_tf import console
 from ccgan_tf.config import Config
+from ccgan_tf.options import parse_duration
 from ccgan_tf.training.methods import METHODS
 
 FINETUNE_SHARE = 0.15  # Of the time limit, at most.
 PROBE_SHARE, LONGEST_PROBE = 0.03, 20.0  # How long the speed is watched before the plan is made.
 MARGIN = 0.96
+FEWEST_STEPS = 10
 
 
 def step_work(config: Config) -> float:
@@ -17,6 +20,15 @@ def step_work(config: Config) -> float:
     elif method.critic:
         passes += 3 + 4 * len(method.fakes)
     return passes * config.batch_size * config.image_size**2
+
+
+def allowance(time_limit: str, elapsed: float, runs: int, runs_left: int) -> float:
+    """The seconds for the next of several runs: an even share of what is left, within bounds."""
+    limit = parse_duration(time_limit, "time_limit")
+    share, least = (limit - elapsed) / runs_left, limit / runs / 2
+    if share < least:
+        console.warn(f"much of --time_limit={time_limit} is gone already, so it will be exceeded.")
+    return min(max(share, least), limit / runs)
 
 
 class Pacer:
@@ -52,4 +64,4 @@ class Pacer:
         left = self._deadline - now - self._closing_steps * slower - later - tracing - 3
         if len(self._looks) > 2 and step + left / pace >= steps:
             return None
-        return min(steps, step + max(int(MARGIN * left / pace), 1))
+        return min(steps, max(step + int(MARGIN * left / pace), step + 1, FEWEST_STEPS))

@@ -1,49 +1,86 @@
-"""Decides whether a command continues, extends or contradicts the run that it names."""
+"""Decides whether a command starts, continues, extends or contradicts the run that it names."""
 
+import contextlib
 import dataclasses
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ccgan_tf import recipes
-from ccgan_tf.config import Config
+from ccgan_tf.config import STAGE_STEPS, Config
+from ccgan_tf.data.dataset import Dataset
 from ccgan_tf.errors import UserError
-from ccgan_tf.run import Settings
+from ccgan_tf.run import Run, Settings
 
-LENGTHS = {"steps": "train", "finetune_steps": "finetune"}
+LENGTHS = tuple(STAGE_STEPS.values())
 
 
-def reconcile(place: Path, stored: Settings, asked: Config, requested: dict[str, Any]) -> Settings:
-    """The settings to go on with. `asked` is what the command would give a new run."""
-    was, had = stored.config, stored.requested
+class Request(NamedTuple):
+    """What a command asks for: the settings that it implies, and those among them that it gave."""
+
+    config: Config
+    given: dict[str, Any]
+
+
+def reconcile(run: Run, stored: Settings, request: Request) -> Settings:
+    """The settings to go on with."""
+    (asked, given), was, had = request, stored.config, stored.requested
+    lifted = "time_limit" in had.keys() - given.keys()
     more = {
-        name: requested[name]
+        name: given[name]
         for name in LENGTHS
-        if requested.get(name, 0) > getattr(was, name) and requested[name] != had.get(name)
+        # Under a time limit, the same length as before is only the same cap.
+        if given.get(name, 0) > getattr(was, name) and (lifted or given[name] != had.get(name))
     }
     differences = []
-    for name in sorted((had.keys() | requested.keys()) - {*recipes.INCIDENTAL, *more, "fold"}):
+    for name in sorted((had.keys() | given.keys() | {"fold"}) - {*more}):
         value, old = getattr(asked, name), getattr(was, name)
-        same = value == old or (name in requested and requested[name] == had.get(name))
+        same = value == old or (name in given and given[name] == had.get(name))
         # Leaving out a length asks for nothing new, nor does dropping the time limit to extend.
-        waived = name not in requested and (name in LENGTHS or (name == "time_limit" and more))
+        waived = name not in given and (name in LENGTHS or (name == "time_limit" and more))
         if not (same or waived):
             differences.append(f"--{name} is {old} there and {value} here")
-    if asked.fold != was.fold:
-        differences.append(f"--fold is {was.fold} there and {asked.fold} here")
     if differences:
         raise UserError(
-            f"{place} holds a run with other settings: {'; '.join(differences)}. Repeat its "
+            f"{run.path} holds a run with other settings: {'; '.join(differences)}. Repeat its "
             "settings to resume it, give more --steps to extend it, or choose another --run_dir."
         )
-    moved = {name: getattr(asked, name) for name in recipes.INCIDENTAL if name != "run_dir"}
-    planned = stored.planned
+    config = was.changed(**{name: getattr(asked, name) for name in recipes.INCIDENTAL})
     if more:  # An extension runs to its end, whatever the time limit was.
-        had, planned = requested, sorted(LENGTHS.values())
-    config = was.changed(**moved, **more)
-    return dataclasses.replace(stored, config=config, requested=had, planned=planned)
+        config, had = config.changed(time_limit=None, **more), given
+    return dataclasses.replace(stored, config=config, requested=had)
 
 
-def check_data(place: Path, stored: Settings, fingerprint: dict[str, str]) -> None:
+def open_run(
+    run: Run, config: Config, request: Request, dataset: Dataset, stack: contextlib.ExitStack
+) -> None:
+    """Creates the run with `config`, or checks that it may go on. Locks it if there is work."""
+    fingerprint = dataset.fingerprint()
+
+    def continued() -> tuple[Settings, bool]:
+        stored = run.settings()
+        settings = reconcile(run, stored, request)
+        _check_data(run, stored, fingerprint)
+        longer = any(getattr(settings.config, n) > getattr(stored.config, n) for n in LENGTHS)
+        return settings, longer or not run.finished
+
+    if not Run.exists(run.path):
+        run.check_unused(for_folds=False)
+    elif not continued()[1]:
+        return
+    stack.enter_context(run.locked())
+    if Run.exists(run.path):  # Looked at again, since another process may have come first.
+        settings, unfinished = continued()
+        run.mark_finished(not unfinished)
+        run.write_settings(settings)
+    else:
+        counts = len(dataset.labeled), len(dataset.pool)
+        classes = list(dataset.classes), dataset.multi_label
+        # Hashing STL-10's pool would read gigabytes, and its test split is fixed anyway.
+        whole = config.uses_unlabeled and config.dataset not in recipes.PAPER
+        seen = dataset.pool if whole else dataset.labeled.images
+        run.create(Settings(config, request.given, *classes, *counts, fingerprint), seen.digests())
+
+
+def _check_data(run: Run, stored: Settings, fingerprint: dict[str, str]) -> None:
     changes = [
         f"{part} ({stored.data[part]} there; {now} here)"
         for part, now in fingerprint.items()
@@ -51,6 +88,6 @@ def check_data(place: Path, stored: Settings, fingerprint: dict[str, str]) -> No
     ]
     if changes:
         raise UserError(
-            f"The data has changed since {place} began: {', '.join(changes)}. "
+            f"The data has changed since {run.path} began: {', '.join(changes)}. "
             "Restore it, or choose another --run_dir."
         )

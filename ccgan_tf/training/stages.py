@@ -4,19 +4,17 @@ import dataclasses
 
 import keras
 
-from ccgan_tf.config import SIZE_STEP, Config
+from ccgan_tf.config import LARGEST_SIZE, SIZE_STEP, Config
 from ccgan_tf.run import Settings
 from ccgan_tf.training import state
 from ccgan_tf.training.model import CCGAN
-
-STEPS_OPTION = {"train": "steps", "finetune": "finetune_steps"}
 
 
 def finetune_config(config: Config) -> Config:
     """Labels only, on whole images at the size at which they are read."""
     return config.changed(
         method="supervised",
-        image_size=config.load_size // SIZE_STEP * SIZE_STEP,
+        image_size=min(config.load_size // SIZE_STEP * SIZE_STEP, LARGEST_SIZE),
         min_crop=1.0,
         shift=0.0,
         strong_augmentation=False,
