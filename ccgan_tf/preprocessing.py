@@ -107,7 +107,10 @@ def _png(data: tf.Tensor, side: int) -> tuple[tf.Tensor, tf.Tensor]:
         ink = tf.cast(255 - colour, tf.uint16) * tf.cast(alpha, tf.uint16)
         return 255 - tf.cast(tf.truncatediv(ink + 127, 255), tf.uint8)
 
-    image = tf.cond(tf.reduce_min(alpha) == 255, lambda: colour, over_white)
+    # Where a file has no alpha, the decoder fills in the largest value of the file's bit depth.
+    depth = tf.io.decode_raw(tf.strings.substr(data, 24, 1), tf.uint8)[0]
+    filler = tf.bitwise.right_shift(tf.constant(255, tf.uint8), 8 - tf.minimum(depth, 8))
+    image = tf.cond(tf.reduce_all(alpha == filler), lambda: colour, over_white)
     return standardize(image, side), _orientation(data, b"eXIf")
 
 

@@ -73,6 +73,8 @@ def resolve(given: Options, image_side: int | None = None, gpu: bool = False) ->
         preset |= DEMO if dataset == "demo" else {}
     if "time_limit" in given:
         preset["steps"] = MOST_STEPS
+    if "finetune_steps" in preset:  # A short run is not followed by a longer fine-tuning.
+        preset["finetune_steps"] = min(preset["finetune_steps"], Config(**preset | given).steps)
     if dataset == "voc2007":
         preset["load_size"] = Config(**preset | given).image_size * 9 // 8
     return Config(**preset | given)

@@ -67,6 +67,13 @@ def test_formats_and_modes(tmp_path, image, mode, name, options):
     assert gap(read(tmp_path / name), converted.convert("RGB").reduce(2)) < 4
 
 
+@pytest.mark.parametrize("bits", [1, 2, 4])
+def test_a_small_palette_is_opaque(tmp_path, image, bits):
+    few = image.resize((48, 32)).quantize(2**bits)
+    few.save(tmp_path / "a.png", bits=bits)
+    assert gap(read(tmp_path / "a.png"), few.convert("RGB")) == 0
+
+
 @pytest.mark.parametrize("suffix", ["png", "tiff"])
 def test_16_bit_grey_is_scaled_and_not_clipped(tmp_path, suffix):
     Image.fromarray(np.full((32, 32), 100 * 257, np.uint16)).save(tmp_path / f"a.{suffix}")

@@ -45,6 +45,8 @@ def reconcile(run: Run, stored: Settings, request: Request) -> Settings:
         )
     config = was.changed(**{name: getattr(asked, name) for name in recipes.INCIDENTAL})
     if more:  # An extension runs to its end, whatever the time limit was.
+        if "finetune_steps" not in had.keys() | given.keys():  # Its default follows --steps.
+            more["finetune_steps"] = max(was.finetune_steps, asked.finetune_steps)
         config, had = config.changed(time_limit=None, **more), given
     return dataclasses.replace(stored, config=config, requested=had)
 
