@@ -1,6 +1,7 @@
 """Which devices train, with what arithmetic, and how several machines agree."""
 
 import contextlib
+import copy
 import functools
 import json
 import os
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.eager import context
 
 from ccgan_tf.errors import UserError
 
@@ -28,6 +30,25 @@ def arithmetic(precision: str) -> Arithmetic:
         precision = "bfloat16" if capable else "float32"
     compiled = bool(gpus) or precision == "bfloat16"  # Winograd's rounding needs float32.
     return Arithmetic(winograd=not compiled, xla=compiled, dtype=precision)
+
+
+@contextlib.contextmanager
+def ordered_sums() -> Iterator[None]:
+    """Keeps graphs that run inside from summing gradients in whichever order they arrive.
+
+    TensorFlow's memory optimizer does that to large graphs, so that no two runs round alike.
+    There is no public switch for it.
+    """
+    options = context.context().function_call_options
+    before = tf.compat.v1.ConfigProto.FromString(options.config_proto_serialized)
+    config = copy.deepcopy(before)
+    rewriting = config.graph_options.rewrite_options
+    rewriting.memory_optimization = rewriting.NO_MEM_OPT
+    options.config_proto_serialized = config
+    try:
+        yield
+    finally:
+        options.config_proto_serialized = before
 
 
 class Cluster:

@@ -21,9 +21,10 @@ from helpers import (
     write_classes,
     write_stl10,
 )
+from tensorflow.python.eager import context
 
 import ccgan_tf
-from ccgan_tf import UserError
+from ccgan_tf import UserError, devices
 from ccgan_tf.errors import Interrupted
 from ccgan_tf.run import Checkpoint, Run
 from ccgan_tf.training import driver, health
@@ -76,6 +77,22 @@ def test_a_killed_run_resumes_to_identical_weights(trained, photos, tmp_path):
     ccgan_tf.train(**options)
     assert_same_arrays(final_arrays(run), final_arrays(trained))
     assert rows(run) == rows(trained)
+
+
+def test_large_graphs_sum_in_a_fixed_order():
+    def accumulates_on_arrival():
+        def total(x):
+            return tf.reduce_sum(
+                tf.add_n([tf.fill([10**8], f(x)) for f in (tf.sin, tf.cos, tf.exp)])
+            )
+
+        with context.collect_graphs(optimized=True) as graphs:
+            tf.function(total, autograph=False)(tf.constant(1.0))
+        return any(node.op == "AssignAdd" for graph in graphs for node in graph.node)
+
+    assert accumulates_on_arrival()
+    with devices.ordered_sums():
+        assert not accumulates_on_arrival()
 
 
 def test_folds_resume_in_fine_tuning_and_in_the_export(tmp_path, monkeypatch):

@@ -156,6 +156,11 @@ def test_bfloat16_under_xla_points_the_same_way_as_float32(rng):
     assert 1e-4 < relative_error(got, want) < 0.6
 
 
+def test_float_images_are_refused_and_not_misread():
+    with pytest.raises(ValueError, match="uint8"):
+        build(method="supervised")(np.zeros((1, 32, 32, 3), np.float32))
+
+
 def test_fused_adam_equals_keras_adam(rng):
     gradients, results = rng.normal(size=(5, 4)).astype(np.float32), []
     for kind in FusedAdam, keras.optimizers.Adam:

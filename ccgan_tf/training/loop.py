@@ -74,6 +74,7 @@ class Stage(keras.callbacks.Callback):
                 )
                 stack.callback(self.monitor.close)
             stack.enter_context(self._catching_signals())
+            stack.enter_context(devices.ordered_sums())
             data = self.batches.distributed(self.cluster.strategy, self.step)
             remaining = self.steps - self.step
             self.network.fit(

@@ -25,6 +25,12 @@ Logs = dict[str, tf.Tensor]
 CONSISTENCY_RAMP_STEPS = 1000
 
 
+def _pixels(images: tf.Tensor) -> tf.Tensor:
+    if images.dtype != tf.uint8:
+        raise ValueError(f"CCGAN takes uint8 images from 0 to 255, not {images.dtype.name}.")
+    return images
+
+
 class CCGAN(keras.Model):
     """A classifier and, for most methods, the generator that it trains against.
 
@@ -199,7 +205,7 @@ class CCGAN(keras.Model):
         crop = Crop(c.image_size, c.min_crop, c.shift, c.flip, c.load_size)
 
         def view(source: str, name: str, strong: bool) -> tf.Tensor:
-            images = batch[source]
+            images = _pixels(batch[source])
             extents = batch.get(f"{source}_extents", [images.shape[1:3].as_list()] * draws.images)
             return augment(images, extents, draws, name, crop, strong)
 
@@ -277,7 +283,9 @@ class CCGAN(keras.Model):
 
     def _logits(self, images: tf.Tensor) -> tf.Tensor:
         trunk = self.classifier.bind(self.mode(training=False))
-        return self.classifier.class_logits(trunk(to_floats(images, self.config.image_size)))
+        return self.classifier.class_logits(
+            trunk(to_floats(_pixels(images), self.config.image_size))
+        )
 
     def call(self, images: tf.Tensor) -> tf.Tensor:
         return losses.probabilities(self._logits(images), self.multi_label)
