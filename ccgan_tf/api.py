@@ -32,6 +32,8 @@ def train(**options: Any) -> dict[str, Any]:
     """Trains, resumes or extends a run. Returns its scores as `evaluate` does, and `run_dir`."""
     started = time.monotonic()
     given = {name: value for name, value in options.items() if value is not None}
+    if "run_dir" in given and "dataset" not in given:
+        given = _first_command(given["run_dir"]) | given
     config = recipes.resolve(given)
     recipes.check_sources(config)
     place = Path(config.run_dir) if config.run_dir else recipes.default_run_dir(config, given)
@@ -72,8 +74,13 @@ def predict(run: PathLike, *inputs: PathLike, **options: Any) -> list["Predictio
     if not inputs:
         raise UserError("Name the image files or folders to label, after the run.")
     out = checked.out and _output(checked.out, ".csv")
-    if out and out.resolve() == Path(found.settings().config.dataset).resolve():
-        raise UserError(f"{out} holds this run's labels: choose another --out.")
+    if (
+        out
+        and out.exists()
+        and out.stat().st_size
+        and b"path,label,confidence" not in out.read_bytes()[:30]
+    ):
+        raise UserError(f"{out} holds something other than predictions: choose another --out.")
     with runtime.tensorflow():
         from ccgan_tf.prediction import csv_rows, predict_files
 
@@ -92,7 +99,7 @@ def suggest(run: PathLike, **options: Any) -> list[str]:
     with runtime.tensorflow():
         from ccgan_tf.suggestions import suggest_labels
 
-        return suggest_labels(found, out, checked.count)
+        return suggest_labels(found, out, checked)
 
 
 def report(run: PathLike, **options: Any) -> Path:
@@ -104,6 +111,21 @@ def report(run: PathLike, **options: Any) -> Path:
 
         report_runs(out, found, checked.data_dir)
         return out
+
+
+def _first_command(place: PathLike) -> dict[str, Any]:
+    """The options that started the run in this directory, if there is one."""
+    try:
+        run, *_ = _find(place)
+    except UserError:
+        return {}
+    settings = run.settings()
+    options = {name: getattr(settings.config, name) for name in (*recipes.INCIDENTAL, "fold")}
+    if run.path != Path(place).expanduser():
+        options["fold"] = "all"
+    return {
+        name: value for name, value in options.items() if value is not None
+    } | settings.requested
 
 
 def _checked(cls: Callable[..., T], options: dict[str, Any]) -> T:

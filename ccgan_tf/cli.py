@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import re
 import signal
 import sys
 import textwrap
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from absl import flags
 
-from ccgan_tf import __version__, api, config, files
+from ccgan_tf import __version__, api, config, files, recipes
 from ccgan_tf.errors import Interrupted, UserError
 from ccgan_tf.options import check_names, option_type
 
@@ -27,6 +28,8 @@ def _print_inpaintings(result: dict[str, Any], options: dict[str, Any]) -> None:
         print(f"PSNR inside the hole, {mask} mask: {psnr:.2f} dB")
     for path in filter(None, [*result["images"], result["grid"]]):
         print(f"Wrote {path}")
+    if {"box", "mask_file"} & options.keys() and not result["images"]:
+        print("For the filled images at their own size, add --out_dir.", file=sys.stderr)
 
 
 def _print_predictions(predictions: list[Any], options: dict[str, Any]) -> None:
@@ -71,8 +74,9 @@ _DEFINE = {
 }
 _HELP = {"--help", "-h", "-help", "--helpfull", "--helpshort"}
 _PRESETS = (
-    "Defaults in brackets are the paper's, for STL-10 and VOC unless their recipe sets another. "
-    "Other data gets a tuned recipe with --method=ccgan_patch. A run's config.json has its values."
+    "Defaults are in brackets; where there are two, the first is for stl10 and the second for your "
+    "own data, whose sizes also follow the images, the devices and --time_limit. voc2007 differs "
+    "from stl10 in its sizes, crops and steps."
 )
 
 
@@ -115,6 +119,8 @@ def _parse(name: str, words: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
     for field in dataclasses.fields(command.options):
         _DEFINE[option_type(field)](field.name, None, field.metadata["help"], flag_values=values)  # type: ignore[operator]
     try:
+        # --batch-size is --batch_size.
+        words = [re.sub(r"(?<=^--)[\w-]+", lambda m: m[0].replace("-", "_"), w) for w in words]
         arguments = values([name, *words])[1:]
     except flags.UnrecognizedFlagError as error:
         check_names(command.options, [error.flagname])
@@ -135,13 +141,17 @@ def _usage(name: str) -> str:
 def _help(name: str) -> str:
     options = COMMANDS[name].options
     lines = [_usage(name), "", options.__doc__, ""]
+    defaults = [options]
     if options is config.Config:
+        defaults = [recipes.resolve({"dataset": name}) for name in ("stl10", "photos")]
         lines += [textwrap.fill(_PRESETS, 100), ""]
     for field in dataclasses.fields(options):
         flag = f"--[no]{field.name}" if option_type(field) is bool else f"--{field.name}"
         text, choices = field.metadata["help"], field.metadata["choices"]
         text += f" One of: {', '.join(choices)}." if choices else ""
-        text += "" if field.default in (None, "") else f" [{field.default}]"
+        values = (getattr(each, field.name) for each in defaults)
+        shown = dict.fromkeys(f"{v:g}" if isinstance(v, float) else str(v) for v in values)
+        text += "" if field.default in (None, "") else f" [{' | '.join(shown)}]"
         lines.append(
             textwrap.fill(text, 100, initial_indent=f"  {flag:26} ", subsequent_indent=" " * 29)
         )

@@ -44,7 +44,7 @@ class Config(Checked):
 
     method: str = option("ccgan2", "The training method.", choices=tuple(METHODS))
     image_size: int = option(64, "Side of the training crops, in pixels: a multiple of 32.", low=1)
-    hole_size: int = option(0, "Side of the hole; 0 is half of the image.", low=0)
+    hole_size: int = option(0, "Side of the hole; by default half of the image.", low=0)
     lowres: int = option(0, "Side of the generator's low-resolution input: a quarter, or 0.", low=0)
     mask: str = option("square", "How holes are drawn.", choices=MASKS)
     noise: bool = option(False, "Give the context generator a noise input too.")
@@ -59,7 +59,7 @@ class Config(Checked):
     reconstruction_weight: float = option(0.0, "Weight of an L1 loss inside the hole.", low=0)
     l2_penalty: float = option(0.0, "Weight of half the squared norm of the kernels.", low=0)
 
-    load_size: int = option(0, "Shorter side at which images are read; 0 is --image_size.", low=0)
+    load_size: int = option(0, "Shorter side of images as read; usually --image_size.", low=0)
     min_crop: float = option(1.0, "Smallest crop, as a share of the shorter side.", low=0.1, high=1)
     shift: float = option(0.0, "How far a crop may pass the edge, as its share.", low=0, high=0.5)
     flip: bool = option(True, "Mirror half of the images. Use --noflip for text or digits.")
@@ -187,6 +187,8 @@ class SuggestOptions(Checked):
     """Lists the unlabeled images whose labels would teach the most, in a CSV to train on."""
 
     out: str = option("to_label.csv", "The CSV file to write.")
+    dataset: str | None = option(None, "Where the run's folder or CSV file is now, if it moved.")
+    unlabeled: str | None = option(None, "The folder to choose from; by default the run's.")
     count: int = option(50, "How many images to suggest.", low=1, high=10_000)
 
 

@@ -107,7 +107,7 @@ def check_sources(config: Config) -> None:
             f"--dataset={name} is no file or folder, nor one of demo, stl10, voc2007 and tfds:NAME."
         )
     if config.unlabeled and not Path(config.unlabeled).is_dir():
-        raise UserError(f"--unlabeled={config.unlabeled} is not a folder.")
+        raise UserError(f"--unlabeled={config.unlabeled} is not a folder: give its present place.")
 
 
 def is_path(dataset: str) -> bool:

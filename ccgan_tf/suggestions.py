@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ccgan_tf import console, files, recipes
+from ccgan_tf.config import SuggestOptions
 from ccgan_tf.data import sources
 from ccgan_tf.data.assembly import HOLDOUT
 from ccgan_tf.data.dataset import Dataset
@@ -41,9 +42,13 @@ def pick_varied(features: np.ndarray, weights: np.ndarray, count: int) -> list[i
     return picks
 
 
-def suggest_labels(run: Run, out: Path, count: int) -> list[str]:
+def suggest_labels(run: Run, out: Path, options: SuggestOptions) -> list[str]:
     """Writes the run's whole data as a CSV file, suggestions first. Returns their paths."""
-    config = run.settings().config
+    config, count = run.settings().config, options.count
+    config = config.changed(
+        dataset=options.dataset or config.dataset, unlabeled=options.unlabeled or config.unlabeled
+    )
+    recipes.check_sources(config)
     if not recipes.is_path(config.dataset):
         raise UserError(
             f"Suggestions need a run on a folder or CSV file, and this is on {config.dataset}."
@@ -51,7 +56,7 @@ def suggest_labels(run: Run, out: Path, count: int) -> list[str]:
     entries = sources.list_entries(config.dataset, config.unlabeled)
     dataset = sources.load(config, entries)
     if not dataset.unlabeled:
-        raise UserError("This run's data has no unlabeled images: train with --unlabeled=FOLDER.")
+        raise UserError("This run's data has no unlabeled images: give some with --unlabeled.")
     classifier = Classifier(run)
     bar = console.progress(
         "Scoring", len(dataset.unlabeled), iterable=dataset.unlabeled, unit="", delay=2

@@ -67,7 +67,7 @@ def test_help(tmp_path, command):
         ("train --dataset=demo --steps=0", "at least 1"),
         ("train --dataset=demo --learning_rate=nan", "out of range"),
         ("train --dataset=demo --method=gan", "not one of: supervised"),
-        ("train --dataset=demo --image_size=100", "use 96 or 128"),
+        ("train --dataset=demo --image-size=100", "use 96 or 128"),
         ("train --dataset=demo --hole_size=32", "leaves no context"),
         ("train --dataset=demo --time_limit=15", "with a unit"),
         ("train --dataset=stl10 --lowres=32", "use --lowres=16"),

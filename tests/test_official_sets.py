@@ -175,7 +175,7 @@ def test_voc_trains_and_is_scored_over_ten_crops(tmp_path):
     )
     again = ccgan_tf.evaluate(tmp_path / "run")
     assert (again["metric"], again["mean"]) == ("mAP", result["mean"])
-    assert "12 images of the val split; the mean of 10 random crops" in render(again)
+    assert "12 val images of voc2007; the mean of 10 random crops" in render(again)
     ccgan_tf.inpaint(tmp_path / "run", out=tmp_path / "grid.pdf", count=2)
     assert (tmp_path / "grid.pdf").read_bytes().startswith(b"%PDF")
 

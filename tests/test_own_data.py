@@ -197,6 +197,7 @@ def test_the_split_column(sheet):
         ("Title\n\n" + CLEAN + "photos/9.jpg,dog\n", r"row 8: there is no image photos/9\.jpg"),
         (CLEAN + "photos/2.jpg,dog,cat\n", "row 6, has more cells"),
         (CLEAN.replace("café", '"café'), "row 2, runs over several lines"),
+        (CLEAN + 'photos/2.jpg,"dog, café"\n', r"for several, write dog\|café"),
         (CLEAN.replace("label", "kind"), "no header row"),
         (CLEAN.replace("label", "label,label"), "two columns called label"),
         ("path,label,split\nphotos/0.jpg,a,tset\n", "row 2: the split 'tset'"),

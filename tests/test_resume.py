@@ -116,7 +116,7 @@ def test_folds_resume_in_fine_tuning_and_in_the_export(tmp_path, monkeypatch):
     with pytest.raises(Interrupted, match="saved at finetune step 1"):
         ccgan_tf.train(**options)
     (tmp_path / "all/notes.txt").touch()
-    result = ccgan_tf.train(**options)
+    result = ccgan_tf.train(run_dir=tmp_path / "all")
     assert [run["fold"] for run in result["runs"]] == [0, 1]
     assert_same_arrays(
         *(final_arrays(tmp_path / run, "finetune") for run in ("all/fold-1", "straight"))

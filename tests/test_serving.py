@@ -101,6 +101,10 @@ def test_predict_lists_unreadable_files_and_writes_text_cells(
     assert float(first[2]) == pytest.approx(predictions[0].probabilities.max(), abs=1e-6)
     with pytest.raises(UserError, match="empty file"):
         ccgan_tf.predict(trained, "empty.jpg")
+    assert len(ccgan_tf.predict(trained, "=cmd.jpg", out="out.csv")) == 1
+    (tmp_path / "labels.csv").write_text("path,label\n")
+    with pytest.raises(UserError, match="other than predictions"):
+        ccgan_tf.predict(trained, "=cmd.jpg", out="labels.csv")
 
 
 def test_several_labels_from_a_csv_file_to_serving(tmp_path):

@@ -68,7 +68,10 @@ def list_folder(root: Path, pool: str | None = None) -> list[Entry]:
         _check_class_folders([child for child in folders if split_of(child) != "unlabeled"])
         for child in folders:
             labels = () if split_of(child) == "unlabeled" else (os.path.basename(child),)
-            yield from (Entry(path, labels, split) for path in find_images(child))
+            found = [Entry(path, labels, split) for path in find_images(child)]
+            if labels and not found:
+                console.warn(f"{child} holds no images, so it is no class.")
+            yield from found
 
     def holds_classes(folder: str) -> bool:
         """Tells a split from a class that happens to be called "train"."""

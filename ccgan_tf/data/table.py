@@ -53,6 +53,13 @@ def list_table(file: Path) -> list[Entry]:
     if faults:
         heading = f"{file} has rows to correct or remove (paths are relative to the file):"
         raise UserError(console.listing(heading, faults))
+    labels = {name_key(label) for entry in entries.values() for label in entry.labels}
+    for label in sorted(labels):
+        parts = [name_key(part) for part in re.split("[,;]", label)]
+        if len(parts) > 1 and labels.issuperset(parts):
+            raise UserError(
+                f"{file} has the label {label!r}: for several, write {'|'.join(parts)}."
+            )
     return [entries[path] for path in sorted(entries)]
 
 
@@ -75,7 +82,11 @@ def _rows(file: Path) -> Iterator[tuple[int, dict[str, str]]]:
             if "path" in header and "label" in header:
                 yield from _under_header(file, header, rows)
                 return
-    raise UserError(f"{file} has no header row with the columns path and label: add one.")
+    start = text.lstrip().partition("\n")[0][:60]
+    raise UserError(
+        f"{file} has no header row with columns called path and label (it starts with {start!r}): "
+        "rename the columns, or add that row."
+    )
 
 
 def _under_header(

@@ -84,6 +84,8 @@ def group(runs: Sequence[dict[str, Any]], distinctions: Sequence[str] = ()) -> d
             if run.get("classes", {}).get(name, {}).get("images")
         ]
         by_class[name] = statistics.mean(values) if values else None
+    if len(", ".join(distinctions)) > 40:
+        distinctions = [runs[0]["run"]]
     return {
         "title": ", ".join([METHODS[config.method].title, *distinctions]),
         "method": config.method,
@@ -103,15 +105,18 @@ def percent(score: float | None) -> str:
 
 
 def protocol(evaluation: dict[str, Any]) -> str:
-    """How a score was obtained, in one sentence."""
+    """How a score was obtained."""
     e = evaluation
     data = {"demo": "demo (synthetic)"}.get(e["dataset"], e["dataset"])
     data += " (a stand-in: not the official contents)" if e["stand_in"] else ""
+    training = f"Trained with {e['labels']:,} labeled images"
     if e["score"] is None:
-        return f"{data}: trained with {e['labels']:,} labeled images; none held out, so no score."
-    view = "one central view" if e["crops"] == 1 else f"the mean of {e['crops']} random crops"
-    rule = "; 11-point AP, difficult objects ignored" if e["dataset"] == "voc2007" else ""
-    return (
-        f"{data}: trained with {e['labels']:,} labeled images; scored on {e['images']:,} images "
-        f"of the {e['split']} split; {view}{rule}."
+        return f"{training} of {data}; none held out, so no score."
+    view = (
+        "the central square of each"
+        if e["crops"] == 1
+        else f"the mean of {e['crops']} random crops"
     )
+    rule = "; 11-point AP" if e["metric"] == "mAP" else ""
+    rule += ", difficult objects ignored" if e["dataset"] == "voc2007" else ""
+    return f"{training}. Scored on {e['images']:,} {e['split']} images of {data}; {view}{rule}."

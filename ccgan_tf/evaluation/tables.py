@@ -24,7 +24,7 @@ def table(rows: Sequence[Sequence[str]], align: str) -> str:
 
 def render(summary: dict[str, Any]) -> str:
     heading = f"{summary['metric']} %"
-    parts = []
+    parts, published = [], any(group["published"] for group in summary["groups"])
     for group in summary["groups"]:
         runs = [run for run in summary["runs"] if run["run"] in group["runs"]]
         parts += _group(group, runs, heading)
@@ -34,8 +34,8 @@ def render(summary: dict[str, Any]) -> str:
             [g["title"], str(len(g["runs"])), mean_and_deviation(g), percent(g["published"])]
             for g in summary["groups"]
         ]
-        parts.append(table(rows, "<>>>"))
-    if any(group["published"] for group in summary["groups"]):
+        parts.append(table(rows, "<>>>") if published else table([row[:3] for row in rows], "<>>"))
+    if published:
         parts.append(PUBLISHED_NOTE)
     return "\n\n".join(parts)
 
@@ -50,15 +50,12 @@ def _group(group: dict[str, Any], runs: list[dict[str, Any]], heading: str) -> l
     parts = ["\n".join([group["title"], *dict.fromkeys(map(protocol, runs))])]
     if group["mean"] is None:
         return parts
-    parts.append(
-        table(
-            [
-                ["class", heading.replace("mAP", "AP")],
-                *([name, percent(s)] for name, s in group["classes"].items()),
-            ],
-            "<>",
+    rows = [["class", "images", heading.replace("mAP", "AP")]]
+    for name, score in group["classes"].items():
+        rows.append(
+            [name, str(runs[0].get("classes", {}).get(name, {}).get("images", "")), percent(score)]
         )
-    )
+    parts.append(table(rows, "<>>"))
     rows = [["fold", heading, "95% interval", "checkpoint", "run"]]
     for run in runs:
         interval = " to ".join(map(percent, run.get("interval", ())))

@@ -45,7 +45,9 @@ def write_report(path: Path, evaluations: Sequence[Evaluation], dataset: Dataset
         evaluations=evaluations,
         first=first,
         classes=settings.classes,
-        pool=settings.pool_images if settings.config.uses_unlabeled else 0,
+        pool=settings.pool_images - settings.labeled_images
+        if settings.config.uses_unlabeled
+        else 0,
         findings=dict.fromkeys(finding for rows in metrics for finding in health.diagnose(rows)),
         curves=pictures.of_figure(pictures.curves(metrics)),
         confusion=confusion,
@@ -55,7 +57,7 @@ def write_report(path: Path, evaluations: Sequence[Evaluation], dataset: Dataset
         if dataset and METHODS[settings.config.method].inpaints
         else None,
         settings=dataclasses.asdict(settings.config),
-        requested=settings.requested,
+        requested=[*settings.requested, "dataset", "unlabeled"],
         percent=summary.percent,
         protocol=summary.protocol,
         published_note=tables.PUBLISHED_NOTE,
@@ -71,7 +73,11 @@ def _mistakes(evaluation: Evaluation, dataset: Dataset | None) -> list[dict[str,
     shown = [mistake for mistake in evaluation.get("mistakes", []) if mistake["image"] in position]
     chosen = images[np.array([position[mistake["image"]] for mistake in shown], int)]
     return [
-        {**mistake, "file": Path(mistake["image"]).name, "picture": pictures.of_pixels(pixels)}
+        {
+            **mistake,
+            "file": "/".join(Path(mistake["image"]).parts[-2:]),
+            "picture": pictures.of_pixels(pixels),
+        }
         for mistake, pixels in zip(shown, chosen, strict=True)
     ]
 

@@ -75,5 +75,7 @@ def curves(runs: Sequence[Sequence[Mapping[str, Any]]]) -> Figure:
                     )
             if rows and rows[-1]["stage"] != "train":
                 axes.axvline(end, color="grey", linestyle=":", linewidth=1)
-        axes.legend(frameon=False, fontsize=9)
+        if names[0].endswith(("_score", "_accuracy")):
+            axes.set_ylim(0, 1.02)
+        axes.legend(edgecolor="none", framealpha=0.85, fontsize=9)
     return figure

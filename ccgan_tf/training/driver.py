@@ -101,6 +101,7 @@ def _complete(run: Run, dataset: Dataset, deadline: float | None) -> None:
     plan.announce(settings, dataset)
     _train_stages(run, settings, dataset, deadline)
     if devices.cluster().is_chief:
+        console.say("Exporting the classifier, scoring it and writing the report.")
         classifier = Classifier(run)
         export(classifier, run)
         evaluation = score_split(run, classifier, dataset.held_out, stand_in=dataset.stand_in)

@@ -139,8 +139,8 @@ class Stage(keras.callbacks.Callback):
             config = settings.config.changed(**{STAGE_STEPS[self.name]: steps})
             planned = sorted({*settings.planned, self.name})
             self.run.write_settings(dataclasses.replace(settings, config=config, planned=planned))
-            reason = "The machine has slowed: the" if self.steps_known else "At this speed, the"
-            console.say(f"{reason} time limit holds {steps:,} {self.name} steps.")
+            if not self.steps_known:
+                console.say(f"At this speed, the time limit holds {steps:,} {self.name} steps.")
             if steps <= max(self.step + 1, FEWEST_STEPS) < self.steps:
                 console.warn(f"that is the least, and may overrun: give more time, or {LOWER}.")
         self.steps, self.steps_known = steps, True

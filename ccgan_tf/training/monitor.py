@@ -16,7 +16,7 @@ from ccgan_tf.training import health
 _BAR = "{desc} {n_fmt}/{total_fmt} {bar} {elapsed}, {remaining} left{postfix}"
 _SHOWN = {
     "classification": "class",
-    "consistency": "match",
+    "consistency": "consistency",
     "real_fake": "D",
     "non_saturating": "G",
     "feature_matching": "G",
@@ -26,7 +26,9 @@ _SHOWN = {
 class Monitor:
     def __init__(self, run: Run, stage: str, step: int, steps: int | None, batch_size: int) -> None:
         self._run, self._stage, self._batch_size = run, stage, batch_size
-        self._bar = console.progress(stage, steps, initial=step, bar_format=_BAR, smoothing=0.05)
+        self._bar = console.progress(
+            stage, steps, initial=step, bar_format="{desc}: compiling the step", smoothing=0.05
+        )
         self._writer = tf.summary.create_file_writer(str(run.tensorboard / stage))
         self._rows: collections.deque[dict[str, Any]] = collections.deque(maxlen=health.WINDOW)
         self._findings: set[str] = set()
@@ -43,6 +45,7 @@ class Monitor:
         speed = self._batch_size * (len(ends) - 1) / (ends[-1] - ends[0])
         losses = [f"{short} {logs[name]:.2f}" for name, short in _SHOWN.items() if name in logs]
         self._bar.total = steps
+        self._bar.bar_format = _BAR if steps else "{desc} {n_fmt}, finding the speed{postfix}"
         self._bar.set_postfix_str(", ".join([f"{speed:.0f} images/s", *losses]), refresh=False)
         self._bar.update()
         if write:

@@ -47,6 +47,8 @@ def announce(settings: Settings, dataset: Dataset) -> None:
     )
     pool = f"{len(dataset.unlabeled):,} unlabeled" + ("" if c.uses_unlabeled else " (not used)")
     classes = f"{len(dataset.classes)}{', several an image' if dataset.multi_label else ''}: "
+    counts = {name: len(dataset.labeled.members(k)) for k, name in enumerate(dataset.classes)}
+    classes += ", ".join(f"{name} ({count:,})" for name, count in counts.items())
     sizes = f"{c.image_size} px" + (f", hole {c.hole_size}" if METHODS[c.method].inpaints else "")
     sizes += f", low resolution {c.lowres}" if c.lowres else ""
     steps = f"{c.steps:,}"
@@ -59,11 +61,16 @@ def announce(settings: Settings, dataset: Dataset) -> None:
         "Run": c.run_dir,
         "Devices": f"{devices.cluster().describe()}; {devices.arithmetic(c.precision).dtype}",
         "Images": f"{len(dataset.labeled):,} labeled, {pool}, {held_out}",
-        "Classes": textwrap.shorten(classes + ", ".join(dataset.classes), 90, placeholder=" ..."),
+        "Classes": textwrap.shorten(classes, 200, placeholder=" ..."),
         "Method": f"{c.method}; {sizes}; width {c.width}; batch {c.batch_size}",
         "Steps": steps,
     }
     console.say("\n".join(f"{name:8} {text}" for name, text in lines.items()))
+    lone = [repr(name) for name, count in counts.items() if count == 1]
+    if lone and c.labels_per_class != 1:
+        console.warn(
+            f"only one image has each of these labels; correct any typos: {', '.join(lone)}."
+        )
     if scored and scored.name == HOLDOUT:
         console.say(
             f"There is no val or test split, so {c.holdout:.0%} of each class's labels are set "
