@@ -23,7 +23,7 @@ def _load(run: Run, network: str, among: tuple[str, ...]) -> tuple[CCGAN, Checkp
     settings = run.settings()
     for stage in among:
         if checkpoint := run.checkpoint(stage, network):
-            model = stages.build(settings, stage)
+            model = stages.build(settings, stage, average_decay=0)
             state.restore(model, checkpoint.arrays, network)
             return model, checkpoint
     raise UserError(f"{run.path} has no usable checkpoint yet: let it train for longer.")

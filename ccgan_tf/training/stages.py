@@ -28,9 +28,11 @@ def finetune_config(config: Config) -> Config:
     )
 
 
-def build(settings: Settings, stage: str) -> CCGAN:
+def build(settings: Settings, stage: str, **changes: float) -> CCGAN:
     config = finetune_config(settings.config) if stage == "finetune" else settings.config
-    return CCGAN(len(settings.classes), settings.multi_label, **dataclasses.asdict(config))
+    return CCGAN(
+        len(settings.classes), settings.multi_label, **dataclasses.asdict(config) | changes
+    )
 
 
 def start_finetuning(model: CCGAN, trained: CCGAN) -> None:
