@@ -33,7 +33,7 @@ def _step(case: Case, steps: int, peers: tuple[str, ...] = ("keras",)) -> Iterat
 
 
 def paper(_: Path) -> Iterator[Row]:
-    yield from _step(PAPER, 5, ("keras", "torch"))
+    yield from _step(PAPER, 12, ("keras", "torch"))
 
 
 def large(_: Path) -> Iterator[Row]:

@@ -16,7 +16,7 @@ from ccgan_tf.training.augmentation import Crop, augment
 from ccgan_tf.training.draws import Draws
 from ccgan_tf.training.model import CCGAN
 
-_BATCH_VALUES = 1 << 25  # The first layer's output for one batch, in floats.
+_BATCH_VALUES = 1 << 24  # The first layer's output for one batch, in floats.
 
 
 def _load(run: Run, network: str, among: tuple[str, ...]) -> tuple[CCGAN, Checkpoint]:
