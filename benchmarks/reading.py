@@ -14,7 +14,7 @@ from benchmarks.training import Row
 
 
 def _photo(rng: np.random.Generator, size: tuple[int, int]) -> bytes:
-    """Detail at three scales; twelve megapixels come to about 3 MB, as from a phone."""
+    """Detail at three scales; twelve megapixels come to about 2 MB."""
     pixels = np.full((size[1], size[0], 3), 128, np.float32)
     for shrink, strength in (max(size) // 6, 90), (12, 30), (2, 6):
         noise = rng.integers(0, 256, (size[1] // shrink + 1, size[0] // shrink + 1, 3), np.uint8)
