@@ -1,4 +1,4 @@
-"""A synthetic set that needs no network: six shapes in any colour and pose, among clutter."""
+"""A synthetic set that needs no network: name the largest of several shapes, among clutter."""
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -57,11 +57,20 @@ def _picture(shape: str, side: int, rng: np.random.Generator) -> np.ndarray:
     corners = np.clip(ground + rng.normal(0, 25, (3, 3, 3)), 0, 255).astype(np.uint8)
     image = Image.fromarray(corners).resize((size, size), Image.Resampling.BILINEAR)
     pen = ImageDraw.Draw(image)
-    for _ in range(3):
-        colour = tuple(np.clip(ground + rng.normal(0, 50, 3), 0, 255).astype(int))
-        pen.line(rng.uniform(0, size, 4).tolist(), colour, max(1, size // 32))
-    turn = rng.uniform(0.26, 0.4) * np.exp(2j * np.pi * rng.random())
-    points = size * (_OUTLINES[shape] * turn + complex(*rng.uniform(0.38, 0.62, 2)))
-    colour = tuple(((ground + rng.uniform(70, 186, 3)) % 256).astype(int))
-    pen.polygon([(point.real, point.imag) for point in points], colour)
+
+    def colour(least: int, most: int) -> tuple[int, ...]:
+        offset = rng.uniform(least, most, 3) * rng.choice([-1, 1], 3)
+        return tuple(np.clip(ground + offset, 0, 255).astype(int))
+
+    def draw(name: str, radius: float, spread: float) -> None:
+        turns = np.exp(2j * np.pi * rng.random(2))
+        outline = _OUTLINES[name] * turns[0]
+        outline = (outline.real + 1j * rng.uniform(0.75, 1) * outline.imag) * turns[1]
+        points = size * (radius * outline + complex(*rng.uniform(0.5 - spread, 0.5 + spread, 2)))
+        pen.polygon([(point.real, point.imag) for point in points], colour(50, 130))
+
+    for name in rng.choice(CLASSES, 2):
+        draw(name, rng.uniform(0.08, 0.15), spread=0.5)
+    draw(shape, rng.uniform(0.26, 0.4), spread=0.12)
+    pen.line(rng.uniform(0, size, 4).tolist(), colour(0, 90), size // 20)
     return np.asarray(image.reduce(_OVERSAMPLING))
