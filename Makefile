@@ -15,7 +15,7 @@ demo: install
 	$(BIN)/python inpaint.py runs/demo --out=runs/demo/grid.png
 
 test: install
-	$(BIN)/python -m pytest -q --numprocesses=2 --dist=worksteal
+	$(BIN)/python -m pytest -q --numprocesses=2 --dist=loadfile
 
 lint: install
 	$(BIN)/ruff check .
