@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from ccgan_tf import files, recipes, runtime
 from ccgan_tf.config import (
+    PREDICTION_COLUMNS,
     EvaluateOptions,
     InpaintOptions,
     PredictOptions,
@@ -38,7 +39,7 @@ def train(**options: Any) -> dict[str, Any]:
     recipes.check_sources(config)
     place = Path(config.run_dir) if config.run_dir else recipes.default_run_dir(config, given)
     largest_map = config.batch_size * config.image_size**2 * config.width
-    with runtime.tensorflow(small_ops=largest_map <= 2**22):
+    with runtime.tensorflow(small_ops=largest_map <= 2**22 and not config.backbone):
         from ccgan_tf.evaluation.summary import summarize
         from ccgan_tf.training.driver import train_runs
 
@@ -74,13 +75,12 @@ def predict(run: PathLike, *inputs: PathLike, **options: Any) -> list["Predictio
     if not inputs:
         raise UserError("Name the image files or folders to label, after the run.")
     out = checked.out and _output(checked.out, ".csv")
-    if (
-        out
-        and out.exists()
-        and out.stat().st_size
-        and b"path,label,confidence" not in out.read_bytes()[:30]
-    ):
-        raise UserError(f"{out} holds something other than predictions: choose another --out.")
+    if out and out.exists():
+        with out.open(encoding="utf-8-sig", errors="replace") as file:
+            if file.readline(100) not in ("", ",".join(PREDICTION_COLUMNS) + "\n"):
+                raise UserError(
+                    f"{out} holds something other than predictions: choose another --out."
+                )
     with runtime.tensorflow():
         from ccgan_tf.prediction import csv_rows, predict_files
 

@@ -11,6 +11,7 @@ from ccgan_tf.training.methods import METHODS
 MASKS = ("square", "center", "rectangle", "multi", "inverse")
 FOLDS = tuple(str(fold) for fold in range(10))
 STAGE_STEPS = {"train": "steps", "finetune": "finetune_steps"}  # The option for each length.
+PREDICTION_COLUMNS = "path", "label", "confidence"
 SIZE_STEP = 32  # The trunk halves the image five times.
 LARGEST_SIZE = 256
 
@@ -40,15 +41,34 @@ class Config(Checked):
     labels_per_class: int | None = option(
         None, "Keep this many labels a class; the other images become unlabeled.", low=1
     )
+    label_share: float = option(
+        1.0, "Keep this share of the labeled images; the others become unlabeled.", low=1e-6, high=1
+    )
     balance: bool = option(False, "Draw each class equally often from the labeled images.")
 
+    recipe: str = option(
+        "paper", "Whose defaults apply: the paper's, or our best.", choices=("paper", "tuned")
+    )
+    baseline: bool = option(False, "Also train on the labels alone, and report the difference.")
     method: str = option("ccgan2", "The training method.", choices=tuple(METHODS))
     image_size: int = option(64, "Side of the training crops, in pixels: a multiple of 32.", low=1)
     hole_size: int = option(0, "Side of the hole; by default half of the image.", low=0)
     lowres: int = option(0, "Side of the generator's low-resolution input: a quarter, or 0.", low=0)
     mask: str = option("square", "How holes are drawn.", choices=MASKS)
     noise: bool = option(False, "Give the context generator a noise input too.")
+    unet: bool = option(False, "Give the context generator the mask, and skip connections.")
+    hole_every: int = option(1, "One in this many unlabeled images gets a hole.", low=1)
+    trunk: str = option("vgg", "The paper's VGG-A', or a faster trunk.", choices=("vgg", "compact"))
     width: int = option(64, "Channels of the first layer of both networks.", low=1, high=512)
+    backbone: str | None = option(
+        None, "A pretrained trunk: a KerasHub preset, a .keras file, or an earlier run."
+    )
+    frozen_share: float = option(
+        0.5, "Share of the backbone's layers, from the first on, that never change.", low=0, high=1
+    )
+    spread: int = option(
+        0, "Unlabeled images that a backbone's first class head learns from.", low=0, high=50_000
+    )
     pooled_head: bool = option(False, "The heads read the mean of the last map, not all of it.")
     dropout: float = option(0.5, "Channel dropout before the class head.", low=0, high=0.95)
 
@@ -56,6 +76,7 @@ class Config(Checked):
     consistency_weight: float = option(
         0.0, "Weight of the loss that ties a strong view of an image to a weak one.", low=0
     )
+    consistency_ramp: int = option(500, "Steps over which that weight rises.", low=1)
     reconstruction_weight: float = option(0.0, "Weight of an L1 loss inside the hole.", low=0)
     l2_penalty: float = option(0.0, "Weight of half the squared norm of the kernels.", low=0)
 
@@ -65,14 +86,16 @@ class Config(Checked):
     flip: bool = option(True, "Mirror half of the images. Use --noflip for text or digits.")
     strong_augmentation: bool = option(False, "Also rotate and recolour the labeled images.")
 
-    batch_size: int = option(100, "Labeled images a step, and as many unlabeled ones.", low=2)
+    batch_size: int = option(100, "Labeled images a step.", low=2)
+    unlabeled_ratio: int = option(1, "Unlabeled images a step, for each labeled one.", low=1)
     steps: int = option(100_000, "Training steps; with --time_limit, the most.", low=1)
     time_limit: str | None = option(None, "Fit the whole run into this time, such as 30m or 2h.")
-    learning_rate: float = option(2e-4, "Adam's rate for the discriminator.", low=0)
+    learning_rate: float = option(2e-4, "The discriminator's rate.", low=0)
     generator_rate: float = option(2e-4, "Adam's rate for the generator and patch critic.", low=0)
-    beta1: float = option(0.5, "Adam's momentum for the discriminator.", low=0, high=0.999)
+    beta1: float = option(0.5, "The discriminator's momentum.", low=0, high=0.999)
     decay: bool = option(False, "Warm the discriminator's rate up, and lower it toward the end.")
-    weight_decay: float = option(0.0, "Decoupled weight decay of the discriminator.", low=0)
+    muon: bool = option(False, "Train the trunk's kernels with Muon, not Adam.")
+    tether: float = option(0.0, "How hard Muon draws kernels back to their start.", low=0, high=100)
     average_decay: float = option(
         0.0, "Serve a moving average of the weights with this decay; 0 is none.", low=0, high=0.9999
     )
@@ -105,7 +128,7 @@ class Config(Checked):
             )
         if not SIZE_STEP <= self.load_size <= 2 * LARGEST_SIZE:
             raise UserError(f"--load_size must be between {SIZE_STEP} and {2 * LARGEST_SIZE}.")
-        for name in "lowres", "noise", "reconstruction_weight":
+        for name in "lowres", "noise", "unet", "reconstruction_weight":
             if getattr(self, name) and not method.inpaints:
                 raise UserError(
                     f"--{name} needs a generator that in-paints, and --method={self.method} has "
@@ -115,12 +138,26 @@ class Config(Checked):
             raise UserError(
                 f"--lowres must be a quarter of --image_size={size}: use --lowres={size // 4}."
             )
+        if self.labels_per_class and self.label_share < 1:
+            raise UserError("Give only one of --labels_per_class and --label_share.")
+        if self.baseline and not self.uses_unlabeled:
+            raise UserError(
+                "--baseline would repeat this run, which uses the labels alone: drop it."
+            )
         parse_duration(self.checkpoint_every, "checkpoint_every")
         if self.time_limit is not None:
             parse_duration(self.time_limit, "time_limit")
 
     def changed(self, **changes: Any) -> "Config":
         return dataclasses.replace(self, **changes)
+
+    def labels_only(self) -> "Config":
+        """The same, without the generator and all that reads unlabeled images."""
+        names = (
+            "baseline hole_size lowres noise unet spread consistency_weight reconstruction_weight"
+        )
+        unused = {name: getattr(Config, name) for name in names.split()}
+        return self.changed(method="supervised", **unused)
 
     def check_labels(self, multi_label: bool) -> None:
         if multi_label and METHODS[self.method].critic == "classes":
@@ -130,8 +167,15 @@ class Config(Checked):
             )
 
     @property
+    def pool_ratio(self) -> int:
+        """The unlabeled images that a step reads, for each labeled one."""
+        return (
+            self.unlabeled_ratio if METHODS[self.method].generator or self.consistency_weight else 0
+        )
+
+    @property
     def uses_unlabeled(self) -> bool:
-        return bool(METHODS[self.method].generator or self.consistency_weight)
+        return bool(self.pool_ratio or (self.backbone and self.spread))
 
 
 @dataclasses.dataclass(frozen=True)

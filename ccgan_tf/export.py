@@ -17,7 +17,7 @@ def stock_classifier(model: CCGAN) -> keras.Model:
     """Pixel values from 0 to 255, [N, S, S, 3] -> probabilities. It shares the model's weights."""
     size = model.config.image_size
     pixels = keras.Input((size, size, 3), name="pixels")
-    logits = model.classifier.stock(keras.layers.Rescaling(1 / 127.5, -1, name="scale")(pixels))
+    logits = model.classifier.stock(pixels)
     activation = keras.layers.Activation(
         "sigmoid" if model.multi_label else "softmax", name="probabilities"
     )

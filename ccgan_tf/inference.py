@@ -20,10 +20,9 @@ _BATCH_VALUES = 1 << 24  # The first layer's output for one batch, in floats.
 
 
 def _load(run: Run, network: str, among: tuple[str, ...]) -> tuple[CCGAN, Checkpoint]:
-    settings = run.settings()
     for stage in among:
         if checkpoint := run.checkpoint(stage, network):
-            model = stages.build(settings, stage, average_decay=0)
+            model = stages.build(run, stage, averaged=False)
             state.restore(model, checkpoint.arrays, network)
             return model, checkpoint
     raise UserError(f"{run.path} has no usable checkpoint yet: let it train for longer.")
@@ -39,7 +38,7 @@ def central_views(images: Iterable[np.ndarray]) -> np.ndarray:
 
 def calibrate(model: CCGAN, batches: Iterable[np.ndarray]) -> None:
     """Replaces the classifier's batch-norm statistics by their mean over these real batches."""
-    trunk = model.classifier.bind(model.mode(training=False)._replace(batch_statistics=True))
+    trunk = model.classifier.trunk.bind(model.mode(training=False)._replace(batch_statistics=True))
     for count, images in enumerate(batches, 1):
         trunk(preprocessing.to_floats(tf.constant(images), model.config.image_size), 1 / count)
 
@@ -49,17 +48,15 @@ class Outputs(NamedTuple):
     features: np.ndarray  # [N, C]: the mean of the trunk's last map
 
 
-class Classifier:
-    """A run's newest classifier, with batch norm folded in and the filters transformed once."""
+class Network:
+    """A model's classifier as it is now, with batch norm folded in and the filters transformed."""
 
-    def __init__(self, run: Run) -> None:
-        self.model, checkpoint = _load(run, "classifier/", ("finetune", "train"))
-        self.checkpoint = f"{checkpoint.stage} step {checkpoint.step}"
-        self.settings, config = run.settings(), self.model.config
+    def __init__(self, model: CCGAN) -> None:
+        self.model, config = model, model.config
         self.size = config.image_size
         self.batch_size = int(np.clip(_BATCH_VALUES // (self.size**2 * config.width), 8, 512))
         network = self.model.classifier
-        trunk = network.bind(self.model.mode(training=False))
+        trunk = network.trunk.bind(self.model.mode(training=False))
         trunk(tf.zeros([1, self.size, self.size, 3]))  # Transforms the filters outside the graph.
 
         def classify(images: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
@@ -100,6 +97,16 @@ class Classifier:
                 for n in range(crops)
             )
             yield np.mean([self._classify(x)[0] for x in views], 0)[: len(images) - start]
+
+
+class Classifier(Network):
+    """A run's newest classifier."""
+
+    def __init__(self, run: Run) -> None:
+        model, checkpoint = _load(run, "classifier/", ("finetune", "train"))
+        super().__init__(model)
+        self.checkpoint = f"{checkpoint.stage} step {checkpoint.step}"
+        self.settings = run.settings()
 
 
 class Inpaintings(NamedTuple):

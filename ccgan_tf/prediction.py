@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ccgan_tf import console
+from ccgan_tf.config import PREDICTION_COLUMNS
 from ccgan_tf.data import decoding
 from ccgan_tf.data.folder import find_images
 from ccgan_tf.data.table import label_cell, path_cell
@@ -68,7 +69,7 @@ def predict_files(run: Run, inputs: Sequence[str]) -> list[Prediction]:
 
 
 def csv_rows(predictions: Sequence[Prediction]) -> Iterator[Sequence[str]]:
-    yield "path", "label", "confidence"
+    yield PREDICTION_COLUMNS
     yield from (
         (path_cell(p.path), label_cell(p.labels), f"{p.confidence:.6f}") for p in predictions
     )

@@ -2,11 +2,12 @@
 
 import hashlib
 import json
+import math
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ccgan_tf.config import STAGE_STEPS, Config
+from ccgan_tf.config import LARGEST_SIZE, SIZE_STEP, STAGE_STEPS, Config
 from ccgan_tf.errors import UserError
 from ccgan_tf.options import check_names, parse_duration
 
@@ -14,88 +15,141 @@ Options = dict[str, Any]
 
 # Published: 77.79% accuracy on STL-10 and 62.7% mAP on VOC 2007, both with CC-GAN².
 PAPER: dict[str, Options] = {
-    "stl10": {
-        "load_size": 96,
-        "min_crop": 2 / 3,
-        "finetune_steps": 1000,
-        "train_split": "train",
-        "eval_split": "test",
-    },
-    "voc2007": {
-        "image_size": 128,
-        "min_crop": 8 / 9,
-        "steps": 250_550,
-        "eval_crops": 10,
-        "train_split": "trainval",
-        "eval_split": "test",
-    },
+    "stl10": {"min_crop": 2 / 3, "finetune_steps": 1000},
+    "voc2007": {"image_size": 128, "min_crop": 8 / 9, "steps": 250_550, "eval_crops": 10},
 }
 PAPER_BY_METHOD: dict[str, Options] = {"supervised": {"l2_penalty": 0.001}}
+# What holds for a built-in set under either recipe.
+_SETS: dict[str, Options] = {
+    "stl10": {"load_size": 96, "train_split": "train", "eval_split": "test"},
+    "voc2007": {"train_split": "trainval", "eval_split": "test"},
+    "demo": {"steps": 2500},
+}
+_SIDES = {"stl10": 96, "demo": 32}
 
-# Any other data. docs/results.md has the measurements behind these values.
-OWN_DATA: Options = {
+# The tuned recipe. docs/results.md has the measurements behind these values.
+_TUNED: Options = {
+    "recipe": "tuned",
     "method": "ccgan_patch",
     "balance": True,
-    "min_crop": 0.85,
+    "min_crop": 0.9,
     "shift": 0.125,
+    "batch_size": 32,
     "steps": 10_000,
 }
-_TUNED: Options = {
-    "learning_rate": 2e-3,
-    "generator_rate": 1e-3,
+_CLASSIFIER: Options = {
+    "trunk": "compact",
+    "muon": True,
+    "learning_rate": 3e-3,
     "beta1": 0.9,
     "decay": True,
-    "weight_decay": 0.3,
-    "average_decay": 0.995,
+    "average_decay": 0.99,
     "dropout": 0.0,
     "pooled_head": True,
     "strong_augmentation": True,
 }
-_PATCH: Options = {**_TUNED, "consistency_weight": 1.0, "reconstruction_weight": 20.0}
-PAPER_BY_METHOD["ccgan_patch"] = _PATCH
-OWN_DATA_BY_METHOD: dict[str, Options] = {"supervised": _TUNED, "ccgan_patch": _PATCH}
-DEMO: Options = {"image_size": 32, "steps": 2500}
+_BY_METHOD: dict[str, Options] = {
+    "supervised": _CLASSIFIER | {"batch_size": 64},
+    "ccgan_patch": _CLASSIFIER
+    | {
+        "batch_size": 16,
+        "unlabeled_ratio": 3,
+        "hole_every": 6,
+        "consistency_weight": 1.0,
+        "reconstruction_weight": 5.0,
+        "unet": True,
+        "generator_rate": 1e-3,
+    },
+}
+_BACKBONE: Options = _CLASSIFIER | {
+    "learning_rate": 5e-4,
+    "tether": 2.5,
+    "consistency_ramp": 1,
+    "width": 16,
+    "batch_size": 8,
+    "steps": 500,
+}
+# Under this many minutes of two cores: the image size and the width.
+_SIZES = (2, 32, 16), (20, 64, 16), (60, 64, 24), (300, 64, 32), (1000, 96, 48), (math.inf, 96, 64)
+_RESNET18_WEIGHTS = 11.2e6
 
 MOST_STEPS = 10_000_000  # The cap when only a time limit is given.
-# Options that say where things are or how often they are written. They do not change the result.
-INCIDENTAL = ("dataset", "unlabeled", "data_dir", "run_dir", "checkpoint_every", "log_every")
+# Options that say where things are or what else is written. They do not change the classifier.
+INCIDENTAL = "dataset unlabeled data_dir run_dir checkpoint_every log_every baseline".split()
 
 
-def resolve(given: Options, image_side: int | None = None, gpu: bool = False) -> Config:
-    """Fills in what the user left out. `image_side` is the typical shorter side of the images."""
+class Facts(NamedTuple):
+    """What the tuned recipe adapts to, besides the time limit."""
+
+    image_side: int | None = None  # The typical shorter side.
+    gpu: bool = False
+    cores: int = 2
+    backbone_weights: float = _RESNET18_WEIGHTS
+    backbone_side: int | None = None  # If it was built for one size.
+
+
+def resolve(given: Options, facts: Facts = Facts()) -> Config:  # noqa: B008
+    """Fills in what the user left out."""
     check_names(Config, given)
     dataset = str(given.get("dataset", ""))
-    if dataset in PAPER:
-        preset = PAPER[dataset] | PAPER_BY_METHOD.get(given.get("method", ""), {})
+    ours = dataset not in PAPER or given.get("backbone") or given.get("method") == "ccgan_patch"
+    if given.get("recipe", "tuned" if ours else "paper") == "paper":
+        preset = PAPER.get(dataset, {}) | PAPER_BY_METHOD.get(given.get("method", ""), {})
     else:
-        method = str(given.get("method", OWN_DATA["method"]))
-        preset = OWN_DATA | OWN_DATA_BY_METHOD.get(method, {}) | _scale(given, image_side, gpu)
-        preset |= DEMO if dataset == "demo" else {}
+        preset = _tuned(given, facts._replace(image_side=_SIDES.get(dataset, facts.image_side)))
+    preset |= _SETS.get(dataset, {})
     if "time_limit" in given:
         preset["steps"] = MOST_STEPS
-    if "finetune_steps" in preset:  # A short run is not followed by a longer fine-tuning.
-        preset["finetune_steps"] = min(preset["finetune_steps"], Config(**preset | given).steps)
+    config = Config(**preset | given)
+    # A short run is not followed by a longer fine-tuning.
+    derived = {"finetune_steps": min(config.finetune_steps, config.steps)}
     if dataset == "voc2007":
-        preset["load_size"] = Config(**preset | given).image_size * 9 // 8
-    return Config(**preset | given)
+        derived["load_size"] = config.image_size * 9 // 8
+    elif config.backbone and facts.image_side:  # Small images are enlarged in the step.
+        derived["load_size"] = max(min(config.image_size, facts.image_side), SIZE_STEP)
+    return config.changed(**{name: value for name, value in derived.items() if name not in given})
 
 
-def _scale(given: Options, image_side: int | None, gpu: bool) -> Options:
-    """The image size, width and batch that suit the images, the devices and the time allowed."""
-    seconds = parse_duration(str(given.get("time_limit", "15m")), "time_limit")
-    if gpu:
-        size, width, batch = 96, 64, 128
-    elif seconds >= 2 * 3600:
-        size, width, batch = 64, 32, 32
-    elif seconds >= 10 * 60:
-        size, width, batch = 64, 16, 32
+def _tuned(given: Options, facts: Facts) -> Options:
+    """The method's options, and the sizes that suit the images, the devices and the time."""
+    method, side = str(given.get("method", _TUNED["method"])), facts.image_side or LARGEST_SIZE
+    preset = _TUNED | _BY_METHOD.get(method, {})
+    # The budget is in minutes of two cores. More cores, and GPUs, are counted by a rule of thumb.
+    minutes = parse_duration(str(given.get("time_limit", "15m")), "time_limit") / 60
+    minutes *= 100 if facts.gpu else min(facts.cores, 8) / 2
+    if given.get("backbone"):
+        minutes /= facts.backbone_weights / _RESNET18_WEIGHTS
+        size = 96 if minutes < 3 else 160 if minutes < 40 else 224
+        size = facts.backbone_side or min(size, 4 * side)
+        preset |= _BACKBONE | ({"batch_size": 32} if method == "supervised" else {})
+        if method != "supervised":
+            preset["spread"] = min(round(minutes * 600 * (160 / size) ** 2), 5000)
     else:
-        size, width, batch = 32, 16, 32
-    if image_side is not None:
-        size = min(size, max(32, image_side // 32 * 32))
+        size, preset["width"] = next(row[1:] for row in _SIZES if minutes < row[0])
+        size = min(size, side)
     if given.keys() & {"lowres", "hole_size"}:  # These are in pixels, so the size must be known.
         size = 64
-    return {"image_size": size, "width": width, "batch_size": batch}
+    preset["image_size"] = min(max(size // SIZE_STEP, 1) * SIZE_STEP, LARGEST_SIZE)
+    preset["batch_size"] *= 4 if facts.gpu else 1
+    return preset
+
+
+def baseline(config: Config, given: Options) -> Config:
+    """The run that `--baseline` adds: the same recipe, on the labels alone."""
+    changes = {"batch_size": config.batch_size * (1 + config.unlabeled_ratio)}
+    if config.unlabeled_ratio == 1:
+        changes = {}
+    if config.recipe == "paper":
+        changes |= {k: v for k, v in PAPER_BY_METHOD["supervised"].items() if k not in given}
+    if config.time_limit:  # Its steps are faster, so more of them may fit.
+        changes["steps"] = given.get("steps", MOST_STEPS)
+    return config.labels_only().changed(**changes)
+
+
+def is_preset(backbone: str) -> bool:
+    """Whether `--backbone` is a name for KerasHub, and not a path."""
+    is_word = re.fullmatch(r"\w+", backbone) and not Path(backbone).exists()
+    return bool(is_word or "://" in backbone)
 
 
 def check_sources(config: Config) -> None:

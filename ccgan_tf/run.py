@@ -1,6 +1,7 @@
 """The run directory: the only code that knows the names of its files.
 
-Everything that is read back is JSON or plain arrays, so opening a run executes nothing from it.
+All that is read back is JSON, plain arrays, or a backbone in Keras's safe mode, so opening a run
+executes nothing from it.
 """
 
 import contextlib
@@ -61,6 +62,7 @@ class Run:
         self._metrics = path / "metrics.jsonl"
         self._checkpoints = path / "checkpoints"
         self._trained_on = self._checkpoints / "trained_on.npy"
+        self.backbone = self._checkpoints / "backbone.keras"
         self._finished = path / "finished"
 
     @staticmethod
@@ -86,6 +88,11 @@ class Run:
 
     def folds(self) -> list["Run"]:
         return [Run(self.path / f"fold-{fold}") for fold in FOLDS]
+
+    @property
+    def baseline(self) -> "Run":
+        """The same run on the labels alone."""
+        return Run(self.path / "baseline")
 
     def sample(self, step: int) -> Path:
         return self.path / "samples" / f"step-{step:08d}.png"

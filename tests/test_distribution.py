@@ -73,7 +73,7 @@ def test_a_checkpoint_moves_from_one_replica_to_two_and_back(
     assert ccgan_tf.devices.cluster().replicas == 1
     ccgan_tf.train(dataset=photos, run_dir=run, **TINY | {"steps": 64})
     before, after = final_arrays(trained), final_arrays(run)
-    assert after["optimizer/discriminator/iteration"] == 64
+    assert after["optimizer/discriminator/iteration/0"] == 64
     kernel = "classifier/block3_conv/kernel"
     assert 0 < relative_error([after[kernel]], [before[kernel]]) < 0.2
 

@@ -9,6 +9,7 @@ from ccgan_tf.networks.blocks import Block, Mode
 from ccgan_tf.networks.discriminator import Discriminator
 from ccgan_tf.networks.generators import ContextGenerator, NoiseGenerator
 from ccgan_tf.networks.maps import Maps
+from ccgan_tf.networks.trunks import BlockTrunk
 
 
 def with_gradients(function, inputs):
@@ -76,16 +77,19 @@ def test_pooling_and_joining_follow_the_tiled_order(rng, tiles):
 
 
 def test_the_trunk_has_the_papers_size(rng):
-    trunk = Discriminator(rng, image_size=64, width=64, classes=10).trunk
-    count = sum(np.prod(v.shape) for block in trunk for v in block.trainable_variables)
+    count = sum(np.prod(v.shape) for v in BlockTrunk(rng, "vgg", 64, 64).trainable_variables)
     assert round(count / 1e6, 2) == 9.22
 
 
 @pytest.mark.parametrize(("size", "layers"), [(32, 4), (64, 4), (96, 4), (128, 5), (224, 5)])
 def test_every_valid_size_goes_through_every_network(rng, size, layers):
     images, noise, mode = tf.zeros([2, size, size, 3]), tf.ones([2, 100]), Mode(True, True)
-    context = ContextGenerator(rng, size, 4, lowres=True, noise=True)
+    context = ContextGenerator(rng, size, 4, lowres=True, noise=True, unet=True)
     assert len(context.encoder) == layers
-    assert context(images, images[:, ::4, ::4], noise, mode=mode).shape == images.shape
+    assert (
+        context(images, images[..., :1], images[:, ::4, ::4], noise, mode=mode).shape
+        == images.shape
+    )
     assert NoiseGenerator(rng, size, 4)(noise, mode=mode).shape == images.shape
-    assert Discriminator(rng, image_size=size, width=4, classes=3)(images).shape == (2, 3)
+    for name in "vgg", "compact":
+        assert Discriminator(rng, BlockTrunk(rng, name, size, 4), classes=3)(images).shape == (2, 3)

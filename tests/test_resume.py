@@ -170,6 +170,14 @@ def test_the_pacer_ends_near_the_deadline_even_if_the_machine_slows(slowdown):
     assert 520 < now + 400 * 0.1 * slowdown < 605
 
 
+def test_the_pacer_makes_up_for_a_stall_while_it_finds_the_speed():
+    pacer, now, step, steps = Pacer(0, 600, closing_steps=0, later_steps=0), 60.0, 0, 10**7
+    while step < steps:
+        step, now = step + 1, now + (15 if step == 20 else 0.1)
+        steps = pacer.propose(step, steps, now) or steps
+    assert 480 < now < 600
+
+
 def test_a_finished_run_is_left_as_it_is(copy, photos, capsys):
     before = contents(copy)
     assert ccgan_tf.train(dataset=photos, run_dir=copy, **DEFAULT)["mean"] > 0.8
@@ -181,7 +189,7 @@ def test_a_finished_run_is_left_as_it_is(copy, photos, capsys):
     ("change", "message"),
     [
         ({"width": 8, "seed": 1}, "--seed is 0 there and 1 here; --width is 4 there and 8 here"),
-        ({"batch_size": None}, "--batch_size is 8 there and 32 here"),
+        ({"batch_size": None}, "--batch_size is 8 there and 16 here"),
         ({"steps": 50}, "--steps is 60 there and 50 here"),
         ({"fold": "all"}, "is not a set of folds"),
     ],

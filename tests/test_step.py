@@ -10,7 +10,10 @@ from ccgan_tf import CCGAN
 from ccgan_tf.training import state
 from ccgan_tf.training.draws import Draws
 from ccgan_tf.training.methods import METHODS
-from ccgan_tf.training.optimizers import FusedAdam
+from ccgan_tf.training.optimizers import FusedAdam, Muon, orthogonalize
+from ccgan_tf.training.views import draw_views
+
+TUNED = {"trunk": "compact", "muon": True, "unet": True, "hole_every": 4}
 
 
 def build(**options):
@@ -25,7 +28,7 @@ def tensors(batch):
 
 def forward(model, batch, **replaced):
     draws = Draws(0, 0, len(batch["labels"]))
-    views = model.views(tensors(batch), draws) | replaced
+    views = draw_views(model.config, tensors(batch), draws) | replaced
     return model.forward(views, tf.one_hot(batch["labels"], 3), draws)
 
 
@@ -37,7 +40,7 @@ def stock_generator(generator, x):
 
 
 def stock_features(discriminator, x):
-    for block in discriminator.trunk:
+    for block in discriminator.trunk.blocks:
         x = tf.nn.leaky_relu(block.norm(block.conv(x), training=True), 0.2)
         x = tf.nn.max_pool2d(x, 2, 2, "VALID") if block.pool else x
     return tf.reshape(x, [len(x), -1])
@@ -47,7 +50,7 @@ def stock_features(discriminator, x):
 def test_the_fused_step_equals_a_plain_step_with_two_tapes(rng, method):
     model = build(method=method, width=16, dropout=0.0, class_weight=0.7)
     batch, d, g = random_batch(rng), model.discriminator, model.generator
-    views = model.views(tensors(batch), Draws(0, 0, 8))
+    views = draw_views(model.config, tensors(batch), Draws(0, 0, 8))
     x, m = views["real"], views["masks"]
 
     def fakes():
@@ -81,9 +84,9 @@ def test_the_fused_step_equals_a_plain_step_with_two_tapes(rng, method):
     assert relative_error(got["generator"], g_tape.gradient(g_loss, g.trainable_variables)) < 0.02
 
 
-@pytest.mark.parametrize("lowres", [0, 8])
-def test_the_hole_reaches_the_generator_only_through_the_low_resolution_image(rng, lowres):
-    model, batch = build(lowres=lowres), random_batch(rng)
+@pytest.mark.parametrize(("lowres", "unet"), [(0, False), (0, True), (8, False)])
+def test_the_hole_reaches_the_generator_only_through_the_low_resolution_image(rng, lowres, unet):
+    model, batch = build(lowres=lowres, unet=unet), random_batch(rng)
     f = forward(model, batch)
     kept = np.broadcast_to(f.masks == 1, (8, 32, 32, 3))
     real, inpainted = f.images["real"].numpy(), f.images["inpainted"].numpy()
@@ -96,7 +99,10 @@ def test_the_hole_reaches_the_generator_only_through_the_low_resolution_image(rn
 @pytest.mark.parametrize("noise", [False, True])
 def test_noise_matters_only_when_asked_for(noise):
     model, x = build(noise=noise), tf.random.stateless_normal([4, 32, 32, 3], [0, 0])
-    one, two = (model.generate(x, 1.0, Draws(0, step, 4), model.mode(True)) for step in (0, 1))
+    one, two = (
+        model.generate(x, x[..., :1] * 0 + 1, Draws(0, step, 4), model.mode(True))
+        for step in (0, 1)
+    )
     assert np.array_equal(one, two) != noise
 
 
@@ -127,7 +133,7 @@ def colours(rng, count):
 @pytest.mark.parametrize(
     "options",
     [{"method": method} for method in METHODS if method != "ccgan_patch"]
-    + [{"method": "ccgan_patch", "consistency_weight": 1, "average_decay": 0.9}]
+    + [{"method": "ccgan_patch", "consistency_weight": 1, "average_decay": 0.9} | TUNED]
     + [{"method": "ccgan", "precision": "bfloat16"}],  # XLA and bfloat16, as on a GPU.
     ids=str,
 )
@@ -169,6 +175,52 @@ def test_fused_adam_equals_keras_adam(rng):
             optimizer.apply([tf.constant(gradient)], [variable])
         results.append(variable.numpy())
     np.testing.assert_allclose(*results, rtol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(72, 8), (8, 72)])
+def test_orthogonalizing_evens_out_the_singular_values_and_keeps_the_vectors(rng, shape):
+    u, _, v = np.linalg.svd(rng.normal(size=shape), full_matrices=False)
+    matrix = 1e-4 * u * np.geomspace(1, 0.03, 8) @ v
+    values = u.T @ orthogonalize(tf.constant(matrix, tf.float32)).numpy() @ v.T
+    np.testing.assert_allclose(values, np.diag(np.diag(values)), atol=1e-3)
+    assert 0.6 < np.diag(values).min() < np.diag(values).max() < 1.25
+
+
+@pytest.mark.parametrize("scale", [0.01, 10.0])
+def test_muon_turns_a_kernel_of_any_scale_downhill_and_keeps_its_norm(rng, scale):
+    start, gradient = rng.normal(size=(2, 3, 3, 8, 16)).astype(np.float32) * np.float32(scale)
+    kernel = keras.Variable(start)
+    Muon(0.004, kernels=[kernel]).apply([tf.constant(gradient)], [kernel])
+    assert np.linalg.norm(kernel.numpy()) == pytest.approx(np.linalg.norm(start), rel=1e-5)
+    assert relative_error([kernel.numpy()], [start]) == pytest.approx(0.02, rel=0.3)
+    assert np.corrcoef((kernel.numpy() - start).ravel(), gradient.ravel())[0, 1] < -0.8
+
+
+@pytest.mark.parametrize(("tether", "least", "most"), [(0, 0.6, 2), (5, 0.1, 0.25)])
+def test_a_tethered_kernel_stays_near_its_start_under_a_steady_push(rng, tether, least, most):
+    start, gradient = rng.normal(size=(2, 1, 1, 16, 8)).astype(np.float32)
+    kernel = keras.Variable(start)
+    optimizer = Muon(0.01, kernels=[kernel], tether=tether)
+    for _ in range(40):
+        optimizer.apply([tf.constant(gradient)], [kernel])
+    assert least < relative_error([kernel.numpy()], [start]) < most
+
+
+@pytest.mark.parametrize("method", ["ccgan_patch", "supervised"])
+def test_the_student_sees_every_unlabeled_image_and_a_hole_in_some(rng, method):
+    model = build(method=method, consistency_weight=1, hole_every=5)
+    f = forward(model, random_batch(rng) | {"unlabeled": random_batch(rng, 12)["unlabeled"]})
+    student, whole = f.images["student"].numpy(), f.images["unlabeled"].numpy()
+    assert np.flatnonzero((student != whole).any((1, 2, 3))).tolist() == [0, 5, 10]
+    fill = f.images["generated"] if method == "ccgan_patch" else 0
+    np.testing.assert_array_equal(student[::5], np.where(f.masks == 1, whole[::5], fill))
+
+
+def test_the_patch_critics_loss_never_reaches_the_classifier(rng):
+    batch = tensors(random_batch(rng))
+    got = build(method="ccgan_patch", class_weight=0).gradients(batch, tf.constant(0))[0]
+    assert not any(np.any(gradient) for gradient in got["discriminator"])
+    assert all(np.any(gradient) for gradient in got["critic"] + got["generator"])
 
 
 def test_every_variable_has_its_own_name_in_a_checkpoint():

@@ -13,14 +13,13 @@ from ccgan_tf.data.dataset import Dataset, Split
 class Batches:
     """Walks through the labeled images and the pool, each reshuffled for every pass.
 
-    With `balance`, a pass through the labeled images draws each class equally often.
+    With `balance`, a pass through the labeled images draws each class equally often. A batch has
+    `size` labeled images, and `ratio` times as many from the pool.
     """
 
-    def __init__(
-        self, dataset: Dataset, size: int, seed: int, balance: bool, unlabeled: bool
-    ) -> None:
+    def __init__(self, dataset: Dataset, size: int, seed: int, balance: bool, ratio: int) -> None:
         self.size, self._labeled = size, dataset.labeled
-        self._pool = dataset.pool if unlabeled else None
+        self._pool, self._pool_size = dataset.pool, ratio * size
         groups = [np.arange(len(self._labeled))]
         if balance:
             groups = [g for g in map(self._labeled.members, range(len(dataset.classes))) if len(g)]
@@ -33,13 +32,13 @@ class Batches:
     def at(self, step: int, share: int = 0, shares: int = 1) -> dict[str, np.ndarray]:
         """One replica's share of the batch of this step. No other image is read."""
         rows = np.split(np.arange(self.size), shares)[share]
-        labeled, positions = self.labeled(step)[rows], step * self.size + rows
+        labeled = self.labeled(step)[rows]
         batch = {"labels": labeled.labels.astype(np.int32)}
         batch["labeled"], batch["labeled_extents"] = labeled.images.padded()
-        if self._pool is not None:
-            batch["unlabeled"], batch["unlabeled_extents"] = self._pool[
-                self._pool_order(positions)
-            ].padded()
+        if self._pool_size:
+            positions = step * self._pool_size + np.split(np.arange(self._pool_size), shares)[share]
+            unlabeled = self._pool[self._pool_order(positions)]
+            batch["unlabeled"], batch["unlabeled_extents"] = unlabeled.padded()
         return batch
 
     def distributed(

@@ -150,6 +150,10 @@ class Dataset:
         """The images that are used without labels, which include the labeled ones."""
         return self.labeled.images + self.unlabeled
 
+    def counts(self) -> np.ndarray:
+        """How many labeled images each class has."""
+        return np.array([len(self.labeled.members(k)) for k in range(len(self.classes))])
+
     def fingerprint(self) -> dict[str, str]:
         """For each part that training reads, its size and a hash, to notice changed data."""
         # Cached files have their hashes at hand. Of a mapped file's gigabytes, a sample is read.

@@ -65,11 +65,13 @@ def for_fold(dataset: Dataset, config: Config) -> Dataset:
     fold, labeled, unlabeled = int(config.fold), dataset.labeled, dataset.unlabeled
     if dataset.folds:
         labeled = labeled[dataset.folds[fold]]
-    if config.labels_per_class:
+    if config.labels_per_class or config.label_share < 1:
         rng, kept = np.random.default_rng([config.seed, fold]), np.zeros(len(labeled), bool)
+        if not config.labels_per_class:
+            kept[rng.permutation(len(labeled))[: round(config.label_share * len(labeled))]] = True
         # With several labels an image, those kept for a rare class count for the others too.
         for members in sorted(map(labeled.members, range(len(dataset.classes))), key=len):
-            missing = max(config.labels_per_class - kept[members].sum(), 0)
+            missing = max((config.labels_per_class or 1) - kept[members].sum(), 0)
             kept[rng.permutation(members[~kept[members]])[:missing]] = True
         labeled, unlabeled = labeled[kept], labeled.images[~kept] + unlabeled
     return dataclasses.replace(dataset, labeled=labeled, unlabeled=unlabeled, folds=())

@@ -52,8 +52,8 @@ def evaluate_runs(runs: Sequence[Run], options: EvaluateOptions) -> list[Evaluat
                 _new_split(settings, options) if options.dataset else _own_split(settings, options)
             )
         split, stand_in = loaded[key]
-        if split and (options.dataset or config.dataset not in recipes.PAPER):
-            split = _unseen(split, run)
+        if split and (options.dataset or config.backbone or config.dataset not in recipes.PAPER):
+            split = unseen(split, run)
         evaluation = score_split(run, Classifier(run), split, options.eval_crops, stand_in)
         evaluations.append(evaluation | {"dataset": options.dataset or config.dataset})
     if not evaluations:
@@ -124,7 +124,7 @@ def _new_split(settings: Settings, options: EvaluateOptions) -> tuple[Split, boo
     ), False
 
 
-def _unseen(split: Split, run: Run) -> Split:
+def unseen(split: Split, run: Run) -> Split:
     """Leaves out the pictures that the run was trained on, with or without their labels."""
     seen = np.isin(split.images.digests(), run.trained_on())
     if seen.all():

@@ -36,8 +36,30 @@ def average_precision(
     return np.where(positives[..., 0] > 0, np.mean(best, 0), np.nan)
 
 
-def map_interval(scores: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
-    """The 95% bootstrap interval of mAP over the images, for scores and labels [N, K]."""
+def paired_interval(right: np.ndarray, other: np.ndarray) -> tuple[float, float]:
+    """The 95% interval of the gap between two accuracies on the same images.
+
+    Agresti and Min (2005): Wald's, after half an image is added to each of the four outcomes.
+    """
+    won, lost, total = (right & ~other).sum() + 0.5, (other & ~right).sum() + 0.5, len(right) + 2
+    half = Z_95 * np.sqrt(won + lost - (won - lost) ** 2 / total)
+    low, high = np.clip(np.array([won - lost - half, won - lost + half]) / total, -1, 1)
+    return float(low), float(high)
+
+
+def map_interval(
+    scores: np.ndarray, labels: np.ndarray, other: np.ndarray | None = None
+) -> tuple[float, float]:
+    """The 95% bootstrap interval of mAP over the images, or of its lead over `other` scores."""
+    values = _resampled_map(scores, labels)
+    low, high = np.percentile(
+        values if other is None else values - _resampled_map(other, labels), [2.5, 97.5]
+    )
+    return float(low), float(high)
+
+
+def _resampled_map(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """mAP of scores and labels [N, K] on resamples, which are the same at each call."""
     count, rng = len(scores), np.random.default_rng(0)
     means = []
     for _ in range(_RESAMPLES // 20):
@@ -46,5 +68,4 @@ def map_interval(scores: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
             average_precision(s, y, weights) for s, y in zip(scores.T, labels.T, strict=True)
         ]
         means.append(np.ma.masked_invalid(by_class).mean(0).compressed())
-    low, high = np.percentile(np.concatenate(means), [2.5, 97.5])
-    return float(low), float(high)
+    return np.concatenate(means)

@@ -32,6 +32,7 @@ def score_split(
         "score": None,
         "metric": "mAP" if settings.multi_label else "accuracy",
         "method": config.method,
+        "backbone": config.backbone,
         "dataset": config.dataset,
         "stand_in": stand_in,
         "labels": settings.labeled_images,
@@ -42,16 +43,35 @@ def score_split(
     }
     if not split:
         return evaluation
+    probabilities = _probabilities(classifier, split, crops)
+    figures = _several_labels if settings.multi_label else _one_label
+    evaluation |= figures(probabilities, split.labels, classes)
+    if run.baseline.finished:
+        baseline = Classifier(run.baseline)
+        other = _probabilities(baseline, split, crops)
+        score = figures(other, split.labels, classes)["score"]
+        evaluation["baseline"] = {
+            "score": score,
+            "checkpoint": baseline.checkpoint,
+            "gain": evaluation["score"] - score,
+            "gain_interval": metrics.map_interval(probabilities, split.labels, other)
+            if settings.multi_label
+            else metrics.paired_interval(
+                *(p.argmax(1) == split.labels for p in (probabilities, other))
+            ),
+        }
+    for mistake in evaluation["mistakes"]:
+        [mistake["image"]] = split.images[np.array([mistake["index"]])].names()
+    return evaluation
+
+
+def _probabilities(classifier: Classifier, split: Split, crops: int) -> np.ndarray:
     batches = []
     with console.progress("Scoring", len(split), unit="", delay=2, leave=False) as bar:
         for batch in classifier.probabilities(split.images, crops):
             batches.append(batch)
             bar.update(len(batch))
-    figures = _several_labels if settings.multi_label else _one_label
-    evaluation |= figures(np.concatenate(batches), split.labels, classes)
-    for mistake in evaluation["mistakes"]:
-        [mistake["image"]] = split.images[np.array([mistake["index"]])].names()
-    return evaluation
+    return np.concatenate(batches)
 
 
 def _one_label(probabilities: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> Evaluation:

@@ -96,12 +96,33 @@ def group(runs: Sequence[dict[str, Any]], distinctions: Sequence[str] = ()) -> d
         "missing_folds": sorted(set(range(10)) - folds) if in_set else [],
         "published": PUBLISHED.get(
             (runs[0]["dataset"], config.method, config.image_size, config.lowres)
-        ),
+        )
+        if config.recipe == "paper" and not config.backbone
+        else None,
     }
 
 
 def percent(score: float | None) -> str:
     return "-" if score is None else f"{100 * score:.2f}"
+
+
+def gain(evaluations: Sequence[dict[str, Any]]) -> str:
+    """What the unlabeled images gave, for repeats of one experiment. Empty without baselines."""
+    found = [e["baseline"] for e in evaluations if "baseline" in e]
+    if not found:
+        return ""
+    score, mean = (statistics.mean(each[name] for each in found) for name in ("score", "gain"))
+    if len(found) > 1:
+        deviation = statistics.stdev(each["gain"] for each in found)
+        doubt = f"mean of {len(found)} runs; sample deviation {percent(deviation)}"
+    else:
+        low, high = found[0]["gain_interval"]
+        doubt = f"95% interval {100 * low:+.2f} to {100 * high:+.2f}"
+        doubt += ", so it may be chance" if low <= 0 <= high else ""
+    return (
+        f"The labels alone give {percent(score)}%. "
+        f"The unlabeled images gave {100 * mean:+.2f} points ({doubt})."
+    )
 
 
 def protocol(evaluation: dict[str, Any]) -> str:
@@ -110,8 +131,9 @@ def protocol(evaluation: dict[str, Any]) -> str:
     data = {"demo": "demo (synthetic)"}.get(e["dataset"], e["dataset"])
     data += " (a stand-in: not the official contents)" if e["stand_in"] else ""
     training = f"Trained with {e['labels']:,} labeled images"
+    training += f" from the pretrained {e['backbone']}" if e["backbone"] else ""
     if e["score"] is None:
-        return f"{training} of {data}; none held out, so no score."
+        return f"{training}. None of {data} is held out, so there is no score."
     view = (
         "the central square of each"
         if e["crops"] == 1

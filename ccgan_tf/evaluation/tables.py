@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ccgan_tf.evaluation.summary import percent, protocol
+from ccgan_tf.evaluation.summary import gain, percent, protocol
 
 PUBLISHED_NOTE = (
     "Published figures are from Denton et al. (2016), with the full recipe on the official test "
@@ -65,6 +65,7 @@ def _group(group: dict[str, Any], runs: list[dict[str, Any]], heading: str) -> l
     lines = [table(rows, "<><<<")]
     if len(runs) > 1:
         lines.append(f"Mean and sample deviation of {len(runs)} runs: {mean_and_deviation(group)}")
+    lines += filter(None, [gain(runs)])
     if group["missing_folds"]:
         lines.append(f"Missing folds: {', '.join(map(str, group['missing_folds']))}")
     if group["published"]:

@@ -35,6 +35,12 @@ def initializer(rng: np.random.Generator) -> keras.Initializer:
     return keras.initializers.RandomNormal(stddev=0.02, seed=int(rng.integers(2**31)))
 
 
+def dense(name: str, rng: np.random.Generator, inputs: int, outputs: int) -> keras.layers.Dense:
+    layer = keras.layers.Dense(outputs, kernel_initializer=initializer(rng), name=name)
+    layer.build((None, inputs))
+    return layer
+
+
 class Block(keras.layers.Layer):
     """A 3x3 convolution, or a 4x4 one that halves or doubles the side; then batch norm and more."""
 

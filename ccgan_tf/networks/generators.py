@@ -1,6 +1,7 @@
 """The context generator, which fills holes, and DCGAN's generator, which starts from noise."""
 
 import itertools
+from collections.abc import Sequence
 
 import keras
 import numpy as np
@@ -12,10 +13,9 @@ from ccgan_tf.networks.blocks import (
     Block,
     Mode,
     bind_convolution,
-    chain,
+    dense,
     initializer,
 )
-from ccgan_tf.networks.discriminator import dense
 from ccgan_tf.networks.maps import Maps
 
 NOISE_SIZE = 100
@@ -40,14 +40,20 @@ class Decoder(keras.layers.Layer):
         self.bias = self.add_weight((3,), "zeros", name="bias")
         self.built = True
 
-    def decode(self, maps: Maps, mode: Mode) -> tf.Tensor:
-        maps = chain(self.blocks, mode)(maps, 1 - MOMENTUM)
+    def decode(self, maps: Maps, mode: Mode, skips: Sequence[Maps] = ()) -> tf.Tensor:
+        """Each of `skips` is added to the output of one block."""
+        for block, skip in itertools.zip_longest(self.blocks, skips):
+            maps = block.bind(mode)(maps, 1 - MOMENTUM)
+            maps = maps if skip is None else maps.plus(skip)
         last = bind_convolution(tf.convert_to_tensor(self.kernel), 2, True, mode)
         return tf.tanh(tf.cast(last(maps).batch_first(), tf.float32) + self.bias)
 
 
 class ContextGenerator(keras.Model):
-    """x_G = G(m * x), optionally given noise and a low-resolution copy of the whole image."""
+    """x_G = G(m * x), optionally given noise and a low-resolution copy of the whole image.
+
+    As a U-Net, it also sees the mask, and its encoder's maps are added to its decoder's.
+    """
 
     def __init__(
         self,
@@ -56,10 +62,12 @@ class ContextGenerator(keras.Model):
         width: int,
         lowres: bool = False,
         noise: bool = False,
+        unet: bool = False,
     ) -> None:
         super().__init__(name="generator")
+        self.unet = unet
         outputs = encoder_channels(image_size, width)
-        inputs = [3, outputs[0], outputs[1] + 3 * lowres, *outputs[2:-1]]
+        inputs = [3 + unet, outputs[0], outputs[1] + 3 * lowres, *outputs[2:-1]]
         self.encoder = [
             Block(f"down{index}", rng, channels, stride=2)
             for index, channels in enumerate(zip(inputs, outputs, strict=True), 1)
@@ -70,20 +78,25 @@ class ContextGenerator(keras.Model):
 
     def call(
         self,
-        masked: tf.Tensor,
+        images: tf.Tensor,
+        keep: tf.Tensor,
         lowres: tf.Tensor | None = None,
         noise: tf.Tensor | None = None,
         mode: Mode = Mode(False),  # noqa: B008
     ) -> tf.Tensor:
-        """`masked` is [N, S, S, 3], `lowres` [N, S / 4, S / 4, 3] and `noise` [N, 100]."""
-        maps = chain(self.encoder[:2], mode)(Maps(masked), 1 - MOMENTUM)
-        if lowres is not None:
-            maps = maps.joined(lowres)
-        maps = chain(self.encoder[2:], mode)(maps, 1 - MOMENTUM)
+        """Takes [N, S, S, 3], its mask [N, S, S, 1], [N, S / 4, S / 4, 3] and [N, 100]."""
+        maps, outputs = Maps(keep * images), []
+        if self.unet:
+            maps = maps.joined(1 - keep)
+        for index, block in enumerate(self.encoder):
+            if index == 2 and lowres is not None:
+                maps = maps.joined(lowres)
+            maps = block.bind(mode)(maps, 1 - MOMENTUM)
+            outputs.append(maps)
         if self.projection is not None:
             projected = self.projection(noise)[:, None, None]
             maps = maps.joined(tf.tile(projected, [1, maps.side, maps.side, 1]))
-        return self.decoder.decode(maps, mode)
+        return self.decoder.decode(maps, mode, outputs[-2::-1] if self.unet else ())
 
 
 class NoiseGenerator(keras.Model):

@@ -46,6 +46,9 @@ class Maps(NamedTuple):
         extra = Maps(tf.cast(extra, self.values.dtype)).tiled(self.tiles).values
         return Maps(tf.concat([self.values, extra], -1), self.tiles)
 
+    def plus(self, other: "Maps") -> "Maps":
+        return Maps(self.values + other.tiled(self.tiles).values, self.tiles)
+
     def pooled(self) -> "Maps":
         """The maximum of each 2x2 square."""
         if not self.tiles:

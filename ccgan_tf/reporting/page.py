@@ -58,6 +58,7 @@ def write_report(path: Path, evaluations: Sequence[Evaluation], dataset: Dataset
         else None,
         settings=dataclasses.asdict(settings.config),
         requested=[*settings.requested, "dataset", "unlabeled"],
+        gain=summary.gain(evaluations),
         percent=summary.percent,
         protocol=summary.protocol,
         published_note=tables.PUBLISHED_NOTE,

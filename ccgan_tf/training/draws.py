@@ -19,6 +19,9 @@ class Draws(NamedTuple):
     replica: tf.Tensor | int = 0
     replicas: int = 1
 
+    def of(self, images: int) -> "Draws":
+        return self._replace(images=images)
+
     def uniform(self, name: str, *shape: int) -> tf.Tensor:
         """[images, *shape] in (0, 1). XLA shares TensorFlow's random bits but not its floats."""
         bits = tf.raw_ops.StatelessRandomUniformFullIntV2(

@@ -6,30 +6,40 @@ import time
 from pathlib import Path
 from typing import Any
 
-from ccgan_tf import console, devices, files, recipes
+import keras
+
+from ccgan_tf import console, devices, files, pretrained, recipes
 from ccgan_tf.config import FOLDS, Config
 from ccgan_tf.data import decoding, sources
 from ccgan_tf.data.dataset import Dataset
 from ccgan_tf.data.entries import Entry
 from ccgan_tf.errors import UserError
+from ccgan_tf.evaluation.held_out import unseen
 from ccgan_tf.evaluation.scoring import Evaluation, score_split
 from ccgan_tf.export import export
 from ccgan_tf.inference import Classifier
 from ccgan_tf.reporting.page import write_report
 from ccgan_tf.run import Run, Settings
-from ccgan_tf.training import pacing, plan, stages
+from ccgan_tf.training import pacing, plan, probe, stages
 from ccgan_tf.training.loop import CALIBRATION_IMAGES, Stage
-from ccgan_tf.training.resuming import Request, open_run, reconcile
+from ccgan_tf.training.resuming import Request, open_baseline, open_run, reconcile
 
 
 def train_runs(given: dict[str, Any], place: Path, started: float) -> list[Evaluation]:
     """Trains the run, or each fold, and returns their evaluations; other workers return none."""
-    cluster, (asked, entries) = devices.cluster(), _resolve(given)
+    cluster, top, all_folds = devices.cluster(), Run(place), str(given.get("fold")) == "all"
+    places = top.folds() if all_folds else [top]
+    new = not all(Run.exists(run.path) for run in places)
+    backbone = (
+        pretrained.load(str(recipes.resolve(given).backbone))
+        if new and given.get("backbone")
+        else None
+    )
+    asked, entries = _resolve(given, backbone)
     named = {name: getattr(asked, name) for name in given.keys() - {*recipes.INCIDENTAL, "fold"}}
-    top, all_folds = Run(place), asked.fold == "all"
-    runs = dict(zip(FOLDS, top.folds(), strict=True)) if all_folds else {asked.fold: top}
+    runs = dict(zip(FOLDS if all_folds else [asked.fold], places, strict=True))
     requests = {
-        run: Request(asked.changed(fold=fold, run_dir=str(run.path)), named)
+        run: Request(asked.changed(fold=fold, run_dir=str(run.path)), named, backbone)
         for fold, run in runs.items()
     }
     first = next(iter(requests))
@@ -41,7 +51,7 @@ def train_runs(given: dict[str, Any], place: Path, started: float) -> list[Evalu
     plan.check_machine(config, len(runs))
     whole = sources.load(config, entries)
     config.check_labels(whole.multi_label)
-    if asked.fold != "0" and not (whole.folds or config.labels_per_class):
+    if asked.fold != "0" and not (whole.folds or config.labels_per_class or config.label_share < 1):
         raise UserError(
             "This data has no official folds, so --fold draws a subset of the labels: "
             "give its size with --labels_per_class, or repeat the run with another --seed."
@@ -60,11 +70,7 @@ def train_runs(given: dict[str, Any], place: Path, started: float) -> list[Evalu
             else:
                 if cluster.is_chief:
                     files.remove(top.report)
-                limit, now = run.settings().config.time_limit, time.monotonic()
-                seconds = limit and pacing.allowance(
-                    limit, now - started, len(runs), len(runs) - done
-                )
-                _complete(run, dataset, now + seconds if seconds else None)
+                _complete_with_baseline(run, dataset, started, len(runs), len(runs) - done)
         # Later folds train no longer than the first, so that the folds compare.
         config = config.changed(steps=first.settings().config.steps)
     if not cluster.is_chief:
@@ -76,15 +82,24 @@ def train_runs(given: dict[str, Any], place: Path, started: float) -> list[Evalu
     return evaluations
 
 
-def _resolve(given: dict[str, Any]) -> tuple[Config, list[Entry] | None]:
+def _resolve(
+    given: dict[str, Any], backbone: keras.Model | None
+) -> tuple[Config, list[Entry] | None]:
     """The recipe for these images and devices, with paths that hold from any directory."""
     config, entries = recipes.resolve(given), None
     paths = {"data_dir": config.data_dir, "unlabeled": config.unlabeled}
     if recipes.is_path(config.dataset):
         entries = sources.list_entries(config.dataset, config.unlabeled)
         paths["dataset"] = config.dataset
+    if config.backbone and not recipes.is_preset(config.backbone):
+        paths["backbone"] = config.backbone
     side = decoding.typical_side([entry.path for entry in entries or []])
-    config = recipes.resolve(given, side, bool(devices.cluster().gpus))
+    facts = recipes.Facts(side, bool(devices.cluster().gpus), os.cpu_count() or 1)
+    if backbone is not None:
+        facts = facts._replace(
+            backbone_weights=backbone.count_params(), backbone_side=pretrained.own_side(backbone)
+        )
+    config = recipes.resolve(given, facts)
     return config.changed(**{name: os.path.abspath(p) for name, p in paths.items() if p}), entries
 
 
@@ -96,6 +111,33 @@ def _check_workers_agree(run: Run, dataset: Dataset) -> None:
             raise UserError("Every worker needs the same data, and --run_dir on a shared disk.")
 
 
+def _complete_with_baseline(
+    run: Run, dataset: Dataset, started: float, runs: int, runs_left: int
+) -> None:
+    """The baseline goes first, so that the run's score can be compared with it."""
+    cluster, settings = devices.cluster(), run.settings()
+    wanted = settings.config.baseline or Run.exists(run.baseline.path)
+    # The two share the time. A baseline that is added later gets what the run has had.
+    shares = 2 if wanted and "train" not in settings.planned else 1
+
+    def deadline(done: int) -> float | None:
+        limit, now = settings.config.time_limit, time.monotonic()
+        left = runs_left * shares - done
+        return now + pacing.allowance(limit, now - started, runs * shares, left) if limit else None
+
+    if wanted:
+        with cluster.following_chief():
+            if cluster.is_chief:
+                open_baseline(run)
+        began = time.monotonic()
+        if not cluster.smallest(run.baseline.finished)[0]:
+            with run.baseline.locked() if cluster.is_chief else contextlib.nullcontext():
+                _complete(run.baseline, dataset, deadline(0))
+        started += (time.monotonic() - began) * (shares == 1)
+        cluster.smallest(0)  # The others wait until the chief has scored it.
+    _complete(run, dataset, deadline(shares - 1))
+
+
 def _complete(run: Run, dataset: Dataset, deadline: float | None) -> None:
     settings = run.settings()
     plan.announce(settings, dataset)
@@ -104,7 +146,10 @@ def _complete(run: Run, dataset: Dataset, deadline: float | None) -> None:
         console.say("Exporting the classifier, scoring it and writing the report.")
         classifier = Classifier(run)
         export(classifier, run)
-        evaluation = score_split(run, classifier, dataset.held_out, stand_in=dataset.stand_in)
+        held_out = dataset.held_out
+        if held_out and settings.config.backbone:  # An earlier run may have trained on some.
+            held_out = unseen(held_out, run)
+        evaluation = score_split(run, classifier, held_out, stand_in=dataset.stand_in)
         run.write_evaluation(evaluation)
         write_report(run.report, [evaluation], dataset)
         run.mark_finished(True)
@@ -114,7 +159,8 @@ def _train_stages(run: Run, settings: Settings, dataset: Dataset, deadline: floa
     config, cluster = settings.config, devices.cluster()
     tuning = stages.finetune_config(config)
     last = tuning if config.finetune_steps else config
-    scored = len(dataset.held_out or ()) * config.eval_crops + 2 * CALIBRATION_IMAGES
+    scored = len(dataset.held_out or ()) * config.eval_crops * (1 + run.baseline.finished)
+    scored += 2 * CALIBRATION_IMAGES
     closing = 1.3 * scored * last.image_size**2
 
     def pacer(own: Config, later: float) -> pacing.Pacer | None:
@@ -124,14 +170,18 @@ def _train_stages(run: Run, settings: Settings, dataset: Dataset, deadline: floa
         return pacing.Pacer(time.monotonic(), deadline, closing / work, later / work)
 
     with cluster.strategy.scope():
-        model = stages.build(settings, "train")
+        model = stages.build(run, "train")
         model.compile()
+    if not run.has_checkpoint("train"):
+        model.class_shares.assign(dataset.counts() / len(dataset.labeled))
+        if config.backbone:
+            probe.start_head(model, dataset)
     later = config.finetune_steps * pacing.step_work(tuning)
     Stage("train", run, model, dataset, pacer(config, later)).complete()
     if config.finetune_steps:
         cluster.smallest(0)  # The others wait until the chief has cleared old checkpoints.
         with cluster.strategy.scope():
-            tuned = stages.build(settings, "finetune")
+            tuned = stages.build(run, "finetune")
             stages.start_finetuning(tuned, model)
         del model
         Stage("finetune", run, tuned, dataset, pacer(tuning, 0)).complete()

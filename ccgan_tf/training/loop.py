@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import math
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -41,7 +42,8 @@ class Stage(keras.callbacks.Callback):
         self.cluster, self.config, settings = devices.cluster(), model.config, run.settings()
         c = self.config
         seed = c.seed * 10 + int(c.fold)
-        self.batches = Batches(dataset, c.batch_size, seed, c.balance, c.uses_unlabeled)
+        self.batches = Batches(dataset, c.batch_size, seed, c.balance, c.pool_ratio)
+        self.images_a_step = c.batch_size * (c.pool_ratio or 1)
         self.step, self.steps = 0, int(getattr(settings.config, STAGE_STEPS[name]))
         self.pacer = None if name in settings.planned else pacer
         self.steps_known = self.pacer is None
@@ -70,7 +72,7 @@ class Stage(keras.callbacks.Callback):
             if self.cluster.is_chief:
                 self.run.rewind(self.name, self.step)
                 self.monitor = Monitor(
-                    self.run, self.name, self.step, self._shown_steps, self.config.batch_size
+                    self.run, self.name, self.step, self._shown_steps, self.images_a_step
                 )
                 stack.callback(self.monitor.close)
             stack.enter_context(self._catching_signals())
@@ -116,9 +118,9 @@ class Stage(keras.callbacks.Callback):
 
         now = time.monotonic()
         proposal = self.pacer and self.pacer.propose(self.step, self.steps, now)
-        steps, signal_number = self.cluster.smallest(proposal or self.steps + 1, -self.signal)
+        steps, signal_number = self.cluster.smallest(proposal or sys.maxsize, -self.signal)
         self.signal = self.signal or -signal_number
-        if steps <= self.steps:
+        if steps < sys.maxsize:
             self._plan(steps)
         if self.monitor:
             write = self.done or self.step % self.config.log_every == 0
@@ -141,15 +143,15 @@ class Stage(keras.callbacks.Callback):
             self.run.write_settings(dataclasses.replace(settings, config=config, planned=planned))
             if not self.steps_known:
                 console.say(f"At this speed, the time limit holds {steps:,} {self.name} steps.")
-            if steps <= max(self.step + 1, FEWEST_STEPS) < self.steps:
-                console.warn(f"that is the least, and may overrun: give more time, or {LOWER}.")
+                if steps <= max(self.step + 1, FEWEST_STEPS) < self.steps:
+                    console.warn(f"that is the least, and may overrun: give more time, or {LOWER}.")
         self.steps, self.steps_known = steps, True
         self.network.total_steps.assign(steps)
 
     def _save(self) -> None:
         if self.monitor is None:
             return
-        if self.done:
+        if self.done and not self.config.backbone:
             count = math.ceil(
                 min(CALIBRATION_IMAGES, 4 * len(self.dataset.labeled)) / self.config.batch_size
             )

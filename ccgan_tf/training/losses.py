@@ -49,14 +49,16 @@ def reconstruction_loss(generated: tf.Tensor, images: tf.Tensor, masks: tf.Tenso
 
 
 def consistency_targets(
-    teacher: tf.Tensor, running_mean: tf.Tensor, multi_label: bool
+    teacher: tf.Tensor, running_mean: tf.Tensor, shares: tf.Tensor, multi_label: bool
 ) -> tf.Tensor:
     """Sharpened targets from a teacher's probabilities, [N, K] -> [N, K].
 
     With one label, they are first divided by their running mean, so that no class takes over
-    (distribution alignment, Berthelot et al., 2020). Several labels are K two-class problems.
+    (distribution alignment, Berthelot et al., 2020), and multiplied by the root of the classes'
+    expected `shares`, which keeps the commonest class from being thinned out.
+    Several labels are K two-class problems.
     """
     if multi_label:
         return teacher**2 / (teacher**2 + (1 - teacher) ** 2)
-    sharpened = (teacher / (running_mean + 1e-6)) ** 2
-    return sharpened / tf.reduce_sum(sharpened, -1, keepdims=True)
+    aligned = teacher * shares**0.5 / (running_mean + 1e-6)
+    return tf.nn.softmax(4 * tf.math.log(aligned + 1e-12))

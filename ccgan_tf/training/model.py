@@ -8,27 +8,21 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from ccgan_tf import devices
+from ccgan_tf import devices, pretrained
 from ccgan_tf.config import Config
+from ccgan_tf.networks.backbone import Backbone
 from ccgan_tf.networks.blocks import MOMENTUM, Mode
 from ccgan_tf.networks.discriminator import Discriminator, PatchCritic
 from ccgan_tf.networks.generators import NOISE_SIZE, ContextGenerator, NoiseGenerator
+from ccgan_tf.networks.trunks import BlockTrunk
 from ccgan_tf.preprocessing import to_floats
 from ccgan_tf.training import losses, masks, terms
-from ccgan_tf.training.augmentation import Crop, augment
 from ccgan_tf.training.draws import Draws
 from ccgan_tf.training.methods import METHODS
-from ccgan_tf.training.optimizers import FusedAdam, WarmupAndDecay
+from ccgan_tf.training.optimizers import FusedAdam, Muon, WarmupAndDecay
+from ccgan_tf.training.views import Batch, checked_pixels, draw_views, with_every
 
-Batch = dict[str, tf.Tensor]
 Logs = dict[str, tf.Tensor]
-CONSISTENCY_RAMP_STEPS = 1000
-
-
-def _pixels(images: tf.Tensor) -> tf.Tensor:
-    if images.dtype != tf.uint8:
-        raise ValueError(f"CCGAN takes uint8 images from 0 to 255, not {images.dtype.name}.")
-    return images
 
 
 class CCGAN(keras.Model):
@@ -44,22 +38,30 @@ class CCGAN(keras.Model):
         num_classes: K.
         multi_label: Whether an image may have several classes.
         **options: Flags of `ccgan train` that concern networks and losses, such as `method`,
-            `image_size` and `width`. They default to the paper's values.
+            `image_size` and `width`. They default to the paper's values. `backbone` may also be
+            a Keras model from pixel values of 0 to 255 to a feature map, which is copied.
     """
 
     def __init__(self, num_classes: int, multi_label: bool = False, **options: Any) -> None:
         super().__init__(name="ccgan")
+        backbone = options.get("backbone")
+        if isinstance(backbone, keras.Model):
+            options["backbone"] = backbone.name
         self.config = c = Config(**options)
+        if c.backbone and not isinstance(backbone, keras.Model):
+            backbone = pretrained.load(c.backbone)
         c.check_labels(multi_label)
         self.num_classes, self.multi_label = num_classes, multi_label
         self.method = METHODS[c.method]
         self.arithmetic = devices.arithmetic(c.precision)
 
         def discriminator() -> Discriminator:
+            rng = np.random.default_rng([c.seed, 0])
             return Discriminator(
-                np.random.default_rng([c.seed, 0]),
-                image_size=c.image_size,
-                width=c.width,
+                rng,
+                BlockTrunk(rng, c.trunk, c.image_size, c.width)
+                if not c.backbone
+                else Backbone(backbone, c.image_size, c.frozen_share),
                 classes=num_classes,
                 pooled_head=c.pooled_head,
                 realness_head=self.method.critic == "head",
@@ -70,12 +72,15 @@ class CCGAN(keras.Model):
         rng = np.random.default_rng([c.seed, 1])
         self.generator = self.critic = None
         if self.method.inpaints:
-            self.generator = ContextGenerator(rng, c.image_size, c.width, bool(c.lowres), c.noise)
+            self.generator = ContextGenerator(
+                rng, c.image_size, c.width, bool(c.lowres), c.noise, c.unet
+            )
         elif self.method.generator:
             self.generator = NoiseGenerator(rng, c.image_size, c.width)
         if self.method.critic == "patch":
             self.critic = PatchCritic(rng, width=c.width)
         self.class_mean = self._state("class_mean", np.full(num_classes, 1 / num_classes))
+        self.class_shares = self._state("class_shares", np.full(num_classes, 1 / num_classes))
         self.total_steps = self._state("total_steps", np.array(c.steps))
         self.optimizers: dict[str, keras.Optimizer] = {}
         self.trackers = {name: keras.metrics.Mean(name=name) for name in ("loss", "accuracy")}
@@ -100,13 +105,16 @@ class CCGAN(keras.Model):
         generator_optimizer: keras.Optimizer | None = None,
         **kwargs: Any,
     ) -> None:
-        """Sets the discriminator's and the generator's optimizer; by default, the options' Adam."""
+        """Sets the discriminator's and the generator's optimizer; by default, the options' own."""
         super().compile(optimizer=None, jit_compile=False, **kwargs)
         c = self.config
         if optimizer is None:
             rate = WarmupAndDecay(c.learning_rate, self._progress) if c.decay else c.learning_rate
-            optimizer = FusedAdam(rate, c.beta1, epsilon=1e-8, weight_decay=c.weight_decay or None)
-            optimizer.exclude_from_weight_decay(var_names=["gamma", "beta", "bias"])
+            kernels = [
+                v for v in self.discriminator.trunk.trainable_variables if v.name == "kernel"
+            ]
+            muon = functools.partial(Muon, kernels=kernels, tether=c.tether)
+            optimizer = (muon if c.muon else FusedAdam)(rate, c.beta1, epsilon=1e-8)
         self.optimizers = {"discriminator": optimizer}
         for name in "generator", "critic":
             if getattr(self, name) is not None:
@@ -136,7 +144,7 @@ class CCGAN(keras.Model):
         for name, optimizer in self.optimizers.items():
             optimizer.apply(gradients[name], getattr(self, name).trainable_variables)
         if class_mean is not None:
-            self.class_mean.assign(0.99 * self.class_mean + 0.01 * terms.global_mean(class_mean))
+            self.class_mean.assign(0.98 * self.class_mean + 0.02 * terms.global_mean(class_mean))
         if self.average is not None:
             count = tf.cast(step, tf.float32)
             share = 1 - tf.minimum(self.config.average_decay, (1 + count) / (10 + count))
@@ -159,21 +167,14 @@ class CCGAN(keras.Model):
         self, batch: Batch, step: tf.Tensor, replica: tf.Tensor | int = 0, replicas: int = 1
     ) -> tuple[dict[str, list[tf.Tensor]], Logs, tf.Tensor | None]:
         """Every network's gradients, from one forward pass; the logs; the teacher's class mean."""
-        count = batch["labeled"].shape[0]
-        if count is None:
-            raise ValueError(
-                "CCGAN needs batches of one size: pass drop_remainder=True to batch()."
-            )
-        draws = Draws(self.config.seed, step, count, replica, replicas)
-        views = tf.function(self.views, jit_compile=True, autograph=False)
-        images = views(batch, draws)
+        draws = Draws(self.config.seed, step, 0, replica, replicas)
+        images = draw_views(self.config, batch, draws)
         teacher = self._teach(images["weak"]) if "weak" in images else None
 
         weights: dict[str, Any] = self.term_weights()
         if teacher is not None:
-            weights["consistency"] *= tf.minimum(
-                tf.cast(step, tf.float32) / CONSISTENCY_RAMP_STEPS, 1
-            )
+            ramp = tf.cast(step + 1, tf.float32) / self.config.consistency_ramp
+            weights["consistency"] *= tf.minimum(ramp, 1)
         logs: Logs = {}
 
         def objective(own: Iterable[terms.Term]) -> tf.Tensor:
@@ -183,10 +184,11 @@ class CCGAN(keras.Model):
             return sum(weights[name] * value for name, value in values.items()) / replicas
 
         with tf.GradientTape(persistent=True) as tape:
-            forward = self.forward(images, self._label_rows(batch["labels"]), draws)
+            forward = self.forward(images, self.label_rows(batch["labels"]), draws)
             if teacher is not None:
-                mean = tf.convert_to_tensor(self.class_mean)
-                forward.targets = losses.consistency_targets(teacher, mean, self.multi_label)
+                forward.targets = losses.consistency_targets(
+                    teacher, self.class_mean, self.class_shares, self.multi_label
+                )
             judges, generator = (
                 objective(terms.DISCRIMINATOR_TERMS),
                 objective(terms.GENERATOR_TERMS),
@@ -199,30 +201,11 @@ class CCGAN(keras.Model):
         class_mean = None if teacher is None else tf.reduce_mean(teacher, 0)
         return gradients, logs | terms.diagnostics(forward), class_mean
 
-    def views(self, batch: Batch, draws: Draws) -> dict[str, tf.Tensor]:
-        """The step's real images and masks: everything random that needs no network."""
-        c = self.config
-        crop = Crop(c.image_size, c.min_crop, c.shift, c.flip, c.load_size)
-
-        def view(source: str, name: str, strong: bool) -> tf.Tensor:
-            images = _pixels(batch[source])
-            extents = batch.get(f"{source}_extents", [images.shape[1:3].as_list()] * draws.images)
-            return augment(images, extents, draws, name, crop, strong)
-
-        views = {"labeled": view("labeled", "labeled", c.strong_augmentation)}
-        if c.uses_unlabeled:
-            views["real"] = view("unlabeled", "real", strong=bool(c.consistency_weight))
-        if c.consistency_weight:
-            views["weak"] = view("unlabeled", "weak", strong=False)
-        if self.method.inpaints or c.consistency_weight:
-            views["masks"] = masks.draw_masks(c.mask, draws, c.image_size, c.hole_size)
-        return views
-
     def forward(
         self, views: dict[str, tf.Tensor], labels: tf.Tensor, draws: Draws
     ) -> terms.Forward:
         """Makes the fakes, and takes each view through the networks with its own statistics."""
-        method, d, mode = self.method, self.discriminator, self.mode(training=True)
+        c, method, d, mode = self.config, self.method, self.discriminator, self.mode(training=True)
         kernels = [v for v in d.trainable_variables if v.name == "kernel"]
         f = terms.Forward(labels, self.multi_label, method.fakes, kernels, dict(views))
         f.masks = views.get("masks")
@@ -232,13 +215,13 @@ class CCGAN(keras.Model):
             f.images["inpainted"] = masks.paste(f.images["generated"], views["real"], f.masks)
         judged = ["real", *method.fakes] if method.fakes else []
         classified = ["labeled", *(judged if self.critic is None else [])]
-        if self.config.consistency_weight:
-            f.student = "inpainted" if method.inpaints else "masked"
-            f.images["masked"] = f.masks * views["real"]
-            classified.append(f.student)
+        if c.consistency_weight:
+            holed = f.images["inpainted"] if method.inpaints else f.masks * views["real"]
+            f.images["student"] = with_every(views["unlabeled"], c.hole_every, holed)
+            classified.append("student")
 
-        trunk = d.bind(mode)
-        for view in dict.fromkeys(classified):
+        trunk = d.trunk.bind(mode)
+        for view in classified:
             # Only real images reach the stored statistics.
             f.features[view] = trunk(f.images[view], 1 - MOMENTUM if view == "labeled" else None)
             f.class_logits[view] = d.class_logits(self._dropout(f.features[view], draws, view))
@@ -257,41 +240,43 @@ class CCGAN(keras.Model):
     ) -> tf.Tensor:
         """x_G for float images and their masks. A noise generator looks at neither."""
         assert self.generator is not None
-        noise = draws.normal("noise", NOISE_SIZE)
+        noise = draws.of(images.shape[0]).normal("noise", NOISE_SIZE)
         if not self.method.inpaints:
             return self.generator(noise, mode=mode)
         lowres = masks.shrink(images) if self.config.lowres else None
-        return self.generator(keep * images, lowres, noise, mode=mode)
+        return self.generator(images, keep, lowres, noise, mode=mode)
 
     def mode(self, training: bool) -> Mode:
         dtype = self.arithmetic.dtype if training else "float32"
         return Mode(training, self.arithmetic.winograd, dtype)
 
     def _teach(self, images: tf.Tensor) -> tf.Tensor:
-        features = self.classifier.bind(self.mode(training=True))(images)
+        features = self.classifier.trunk.bind(self.mode(training=True))(images)
         return losses.probabilities(self.classifier.class_logits(features), self.multi_label)
 
     def _dropout(self, features: tf.Tensor, draws: Draws, view: str) -> tf.Tensor:
         rate = self.config.dropout
-        kept = draws.uniform(f"dropout/{view}", 1, 1, features.shape[-1]) >= rate
+        kept = (
+            draws.of(features.shape[0]).uniform(f"dropout/{view}", 1, 1, features.shape[-1]) >= rate
+        )
         return features * tf.cast(kept, tf.float32) / (1 - rate)
 
-    def _label_rows(self, labels: tf.Tensor) -> tf.Tensor:
+    def label_rows(self, labels: tf.Tensor) -> tf.Tensor:
         if labels.shape.rank == 1:
             return tf.one_hot(tf.cast(labels, tf.int32), self.num_classes)
         return tf.cast(labels, tf.float32)
 
     def _logits(self, images: tf.Tensor) -> tf.Tensor:
-        trunk = self.classifier.bind(self.mode(training=False))
+        trunk = self.classifier.trunk.bind(self.mode(training=False))
         return self.classifier.class_logits(
-            trunk(to_floats(_pixels(images), self.config.image_size))
+            trunk(to_floats(checked_pixels(images), self.config.image_size))
         )
 
     def call(self, images: tf.Tensor) -> tf.Tensor:
         return losses.probabilities(self._logits(images), self.multi_label)
 
     def test_step(self, data: tuple[tf.Tensor, tf.Tensor]) -> Logs:
-        logits, labels = self._logits(data[0]), self._label_rows(data[1])
+        logits, labels = self._logits(data[0]), self.label_rows(data[1])
         self.trackers["loss"].update_state(losses.class_loss(logits, labels, self.multi_label))
         self.trackers["accuracy"].update_state(terms.is_right(logits, labels, self.multi_label))
         return {name: tracker.result() for name, tracker in self.trackers.items()}

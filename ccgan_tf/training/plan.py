@@ -27,6 +27,7 @@ def check_machine(config: Config, runs: int) -> None:
         return
     # A CPU run that exhausts the memory is killed without a word, so a hopeless one is refused.
     needed = _BYTES_A_UNIT * step_work(config) * config.width / max(cluster.workers, 1)
+    needed /= 1 if config.trunk == "vgg" else 4
     if needed > (total := psutil.virtual_memory().total):
         raise UserError(
             f"Out of memory: a step needs about {needed / 2**30:.0f} GiB, and this machine has "
@@ -47,22 +48,25 @@ def announce(settings: Settings, dataset: Dataset) -> None:
     )
     pool = f"{len(dataset.unlabeled):,} unlabeled" + ("" if c.uses_unlabeled else " (not used)")
     classes = f"{len(dataset.classes)}{', several an image' if dataset.multi_label else ''}: "
-    counts = {name: len(dataset.labeled.members(k)) for k, name in enumerate(dataset.classes)}
+    counts = dict(zip(dataset.classes, dataset.counts().tolist(), strict=True))
     classes += ", ".join(f"{name} ({count:,})" for name, count in counts.items())
     sizes = f"{c.image_size} px" + (f", hole {c.hole_size}" if METHODS[c.method].inpaints else "")
     sizes += f", low resolution {c.lowres}" if c.lowres else ""
+    unlabeled = f" and {c.pool_ratio * c.batch_size} unlabeled" if c.pool_ratio else ""
     steps = f"{c.steps:,}"
     if c.time_limit and "train" not in settings.planned:
         steps = "as many as fit the time limit" + (
             f", up to {steps}" if c.steps < MOST_STEPS else ""
         )
     steps += f", then up to {c.finetune_steps:,} of fine-tuning" if c.finetune_steps else ""
+    steps += f"; {'Muon' if c.muon else 'Adam'} at {c.learning_rate:g}" + ", decaying" * c.decay
     lines = {
         "Run": c.run_dir,
         "Devices": f"{devices.cluster().describe()}; {devices.arithmetic(c.precision).dtype}",
         "Images": f"{len(dataset.labeled):,} labeled, {pool}, {held_out}",
         "Classes": textwrap.shorten(classes, 200, placeholder=" ..."),
-        "Method": f"{c.method}; {sizes}; width {c.width}; batch {c.batch_size}",
+        "Network": f"{c.backbone or c.trunk + ' trunk'}; {sizes}; width {c.width}",
+        "Method": f"{c.method}; a step takes {c.batch_size} labeled images{unlabeled}",
         "Steps": steps,
     }
     console.say("\n".join(f"{name:8} {text}" for name, text in lines.items()))

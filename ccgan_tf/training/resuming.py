@@ -2,9 +2,14 @@
 
 import contextlib
 import dataclasses
+import shutil
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from ccgan_tf import recipes
+import keras
+import numpy as np
+
+from ccgan_tf import files, recipes
 from ccgan_tf.config import STAGE_STEPS, Config
 from ccgan_tf.data.dataset import Dataset
 from ccgan_tf.errors import UserError
@@ -14,15 +19,19 @@ LENGTHS = tuple(STAGE_STEPS.values())
 
 
 class Request(NamedTuple):
-    """What a command asks for: the settings that it implies, and those among them that it gave."""
+    """What a command asks for: the settings that it implies, and those among them that it gave.
+
+    `backbone` is there if a run has yet to be created with it.
+    """
 
     config: Config
     given: dict[str, Any]
+    backbone: keras.Model | None = None
 
 
 def reconcile(run: Run, stored: Settings, request: Request) -> Settings:
     """The settings to go on with."""
-    (asked, given), was, had = request, stored.config, stored.requested
+    (asked, given, _), was, had = request, stored.config, stored.requested
     lifted = "time_limit" in had.keys() - given.keys()
     more = {
         name: given[name]
@@ -62,7 +71,8 @@ def open_run(
         settings = reconcile(run, stored, request)
         _check_data(run, stored, fingerprint)
         longer = any(getattr(settings.config, n) > getattr(stored.config, n) for n in LENGTHS)
-        return settings, longer or not run.finished
+        lacks_baseline = request.config.baseline and not run.baseline.finished
+        return settings, longer or lacks_baseline or not run.finished
 
     if not Run.exists(run.path):
         run.check_unused(for_folds=False)
@@ -79,7 +89,36 @@ def open_run(
         # Hashing STL-10's pool would read gigabytes, and its test split is fixed anyway.
         whole = config.uses_unlabeled and config.dataset not in recipes.PAPER
         seen = dataset.pool if whole else dataset.labeled.images
-        run.create(Settings(config, request.given, *classes, *counts, fingerprint), seen.digests())
+        digests = seen.digests()
+        if request.backbone is not None:
+            with files.replacing(run.backbone) as partial:
+                request.backbone.save(partial)
+            if Path(str(config.backbone)).is_dir():  # What it has seen, this run has seen.
+                digests = np.union1d(digests, Run.find(str(config.backbone))[0].trained_on())
+        run.create(Settings(config, request.given, *classes, *counts, fingerprint), digests)
+
+
+def open_baseline(run: Run) -> None:
+    """Creates the baseline of a locked run, or extends it if the run has been."""
+    settings, baseline = run.settings(), run.baseline
+    config = recipes.baseline(settings.config, settings.requested)
+    config = config.changed(run_dir=str(baseline.path))
+    if Run.exists(baseline.path):
+        stored = baseline.settings()
+        more = {
+            n: getattr(config, n) for n in LENGTHS if getattr(config, n) > getattr(stored.config, n)
+        }
+        if more and not config.time_limit:
+            baseline.mark_finished(False)
+            longer = stored.config.changed(time_limit=None, **more)
+            baseline.write_settings(dataclasses.replace(stored, config=longer))
+        return
+    if config.backbone:
+        with files.replacing(baseline.backbone) as partial:
+            shutil.copyfile(run.backbone, partial)
+    requested = {name: getattr(config, name) for name in [*settings.requested, "method"]}
+    own = dataclasses.replace(settings, config=config, requested=requested, planned=[])
+    baseline.create(own, run.trained_on())
 
 
 def _check_data(run: Run, stored: Settings, fingerprint: dict[str, str]) -> None:

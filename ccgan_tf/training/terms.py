@@ -21,8 +21,7 @@ class Forward:
     class_logits: dict[str, tf.Tensor] = dataclasses.field(default_factory=dict)
     realness: dict[str, tf.Tensor] = dataclasses.field(default_factory=dict)
     masks: tf.Tensor | None = None
-    student: str = ""  # The view that should match `targets`.
-    targets: tf.Tensor | None = None
+    targets: tf.Tensor | None = None  # What the "student" view should be classified as.
 
 
 def global_mean(x: tf.Tensor) -> tf.Tensor:
@@ -43,7 +42,7 @@ def real_fake(f: Forward) -> tf.Tensor:
 
 
 def consistency(f: Forward) -> tf.Tensor:
-    return tf.reduce_mean(losses.class_loss(f.class_logits[f.student], f.targets, f.multi_label))
+    return tf.reduce_mean(losses.class_loss(f.class_logits["student"], f.targets, f.multi_label))
 
 
 def l2_penalty(f: Forward) -> tf.Tensor:

@@ -1,0 +1,60 @@
+"""The trunks that are trained from scratch."""
+
+from collections.abc import Callable
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from ccgan_tf.networks.blocks import Block, Mode, chain
+from ccgan_tf.networks.maps import Maps
+
+SLOPE = 0.2
+
+
+def layout(name: str, image_size: int) -> list[str]:
+    """Each layer's channels as a multiple of the width; "p" pools and "s" has a stride of 2."""
+    if name == "vgg":  # VGG-A'
+        return "1p 2p 4 4p 8 8p 8 8p".split()
+    # Large maps cost the most and teach the least, so this one strides past them.
+    return [
+        *["1s"] * (image_size > 32),
+        *"2s 2 4p 4 8p 8".split(),
+        *["8p", "8"] * (image_size >= 128),
+    ]
+
+
+class BlockTrunk(keras.layers.Layer):
+    """Images in [-1, 1] -> features of `map_shape`."""
+
+    def __init__(self, rng: np.random.Generator, name: str, image_size: int, width: int) -> None:
+        super().__init__(name=name)
+        self.blocks, side, channels = [], image_size, 3
+        for index, layer in enumerate(layout(name, image_size), 1):
+            sizes, pool, stride = (
+                (channels, int(layer[0]) * width),
+                "p" in layer,
+                1 + ("s" in layer),
+            )
+            self.blocks.append(
+                Block(f"block{index}", rng, sizes, stride=stride, pool=pool, slope=SLOPE)
+            )
+            side, channels = side // stride // (1 + pool), sizes[1]
+        self.map_shape = side, side, channels
+        self.built = True
+
+    def bind(self, mode: Mode) -> Callable[..., tf.Tensor]:
+        """Returns a function of the images, and of their share in the stored statistics."""
+        blocks = chain(self.blocks, mode)
+
+        def trunk(images: tf.Tensor, share: tf.Tensor | float | None = None) -> tf.Tensor:
+            return tf.cast(blocks(Maps(images), share).batch_first(), tf.float32)
+
+        return trunk
+
+    def stock(self, pixels: keras.KerasTensor) -> keras.KerasTensor:
+        """The features of pixel values from 0 to 255, through stock layers with these weights."""
+        x = keras.layers.Rescaling(1 / 127.5, -1, name="scale")(pixels)
+        for block in self.blocks:
+            x = block.stock(x)
+        return x
