@@ -140,6 +140,8 @@ class Config(Checked):
             )
         if self.labels_per_class and self.label_share < 1:
             raise UserError("Give only one of --labels_per_class and --label_share.")
+        if self.backbone and self.finetune_steps:
+            raise UserError("A backbone is fine-tuned by the main stage: drop --finetune_steps.")
         if self.baseline and not self.uses_unlabeled:
             raise UserError(
                 "--baseline would repeat this run, which uses the labels alone: drop it."

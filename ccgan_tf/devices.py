@@ -12,7 +12,9 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.eager import context
 
+from ccgan_tf.console import counted
 from ccgan_tf.errors import UserError
+from ccgan_tf.runtime import cores
 
 
 class Arithmetic(NamedTuple):
@@ -86,7 +88,7 @@ class Cluster:
         names = [tf.config.experimental.get_device_details(g).get("device_name") for g in self.gpus]
         here = (
             ", ".join(name or "GPU" for name in names)
-            or f"CPU, {os.cpu_count()} cores (no GPU found)"
+            or f"CPU, {counted(cores(), 'core')} (no GPU found)"
         )
         here += f" on each of {self.workers} machines" if self.workers > 1 else ""
         return here + (f"; {self.replicas} replicas" if self.replicas > 1 else "")

@@ -11,6 +11,7 @@ from ccgan_tf.errors import UserError
 from ccgan_tf.run import Run
 
 INSTALL = "pip install 'ccgan_tf[pretrained]' (in a clone: pip install '.[pretrained]')"
+_RESIZING = "to_own_size"
 _SCALING = keras.layers.Rescaling, keras.layers.Normalization
 
 
@@ -18,7 +19,7 @@ def load(source: str) -> keras.Model:
     """A KerasHub preset, a `.keras` file, or the trunk of a finished run."""
     path = Path(source)
     if recipes.is_preset(source):
-        return _trunk(_preset(source), source)
+        return as_trunk(_preset(source), source)
     if not path.exists():
         raise UserError(
             f"--backbone={source} does not exist: give a .keras file, a run directory, or a "
@@ -29,13 +30,22 @@ def load(source: str) -> keras.Model:
         if not run.finished:
             raise UserError(f"--backbone={source} is not finished: let that run end first.")
         path = run.keras_model
-    model = _trunk(read_file(path), source)
+    model = as_trunk(read_file(path), source)
     if not _scales_its_input(model):
         console.warn(
             f"{source} has no Rescaling or Normalization layer, and will be given pixel values "
             "from 0 to 255. If it expects others, save it with such a layer in front."
         )
     return model
+
+
+def earlier_run(source: str | None) -> Run | None:
+    """The run that `--backbone` names, by its directory or by a file in it."""
+    if source and not recipes.is_preset(source):
+        for path in Path(source), Run(Path(source)).folds()[0].path, Path(source).parent:
+            if Run.exists(path):
+                return Run(path)
+    return None
 
 
 def read_file(path: Path) -> keras.Model:
@@ -74,7 +84,7 @@ def _preset(name: str) -> keras.Model:
     return keras.Model(pixels, keras.Model(backbone.inputs[0], backbone.output)(scaled))
 
 
-def _trunk(model: keras.Model, source: str) -> keras.Model:
+def as_trunk(model: keras.Model, source: str) -> keras.Model:
     """Cuts a classifier at its last feature map, and lets the model take images of any size."""
     shapes = [tensor.shape for tensor in getattr(model, "inputs", None) or []]
     if len(shapes) != 1 or len(shapes[0]) != 4 or shapes[0][-1] != 3 or len(model.outputs) != 1:
@@ -82,9 +92,7 @@ def _trunk(model: keras.Model, source: str) -> keras.Model:
             f"--backbone={source} must be a functional or sequential model with one input, "
             "[N, H, W, 3], and one output."
         )
-    features = model.outputs[0]
-    if len(features.shape) == 2:
-        features = _last_map(features)
+    features = _last_map(model.outputs[0])
     if features is model.inputs[0] or len(features.shape) not in (3, 4):
         raise UserError(f"--backbone={source} gives no feature map: save it without its head.")
     if len(features.shape) == 3:  # A transformer's tokens.
@@ -94,9 +102,6 @@ def _trunk(model: keras.Model, source: str) -> keras.Model:
         return trunk
     pixels = keras.Input((None, None, 3))
     return keras.Model(pixels, trunk(keras.layers.Resizing(height, width, name=_RESIZING)(pixels)))
-
-
-_RESIZING = "to_own_size"
 
 
 def own_side(trunk: keras.Model) -> int | None:
@@ -109,6 +114,8 @@ def _last_map(x: keras.KerasTensor) -> keras.KerasTensor:
     while len(x.shape) == 2:
         operation, call, _ = x._keras_history
         x = operation._inbound_nodes[call].input_tensors[0]
+        if isinstance(operation, keras.Model) and len(x.shape) > 2:
+            return keras.Model(operation.inputs[0], _last_map(operation.outputs[0]))(x)
     return x
 
 

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ccgan_tf.config import LARGEST_SIZE, SIZE_STEP, STAGE_STEPS, Config
+from ccgan_tf.config import FOLDS, LARGEST_SIZE, SIZE_STEP, STAGE_STEPS, Config
 from ccgan_tf.errors import UserError
 from ccgan_tf.options import check_names, parse_duration
 
@@ -18,12 +18,14 @@ PAPER: dict[str, Options] = {
     "stl10": {"min_crop": 2 / 3, "finetune_steps": 1000},
     "voc2007": {"image_size": 128, "min_crop": 8 / 9, "steps": 250_550, "eval_crops": 10},
 }
-PAPER_BY_METHOD: dict[str, Options] = {"supervised": {"l2_penalty": 0.001}}
+PAPER_BY_METHOD: dict[str, Options] = {
+    "supervised": {"l2_penalty": 0.001},
+    "ccgan_patch": {"consistency_weight": 1.0},  # Its only way to learn from unlabeled images.
+}
 # What holds for a built-in set under either recipe.
 _SETS: dict[str, Options] = {
     "stl10": {"load_size": 96, "train_split": "train", "eval_split": "test"},
     "voc2007": {"train_split": "trainval", "eval_split": "test"},
-    "demo": {"steps": 2500},
 }
 _SIDES = {"stl10": 96, "demo": 32}
 
@@ -74,7 +76,7 @@ _SIZES = (2, 32, 16), (20, 64, 16), (60, 64, 24), (300, 64, 32), (1000, 96, 48),
 _RESNET18_WEIGHTS = 11.2e6
 
 MOST_STEPS = 10_000_000  # The cap when only a time limit is given.
-# Options that say where things are or what else is written. They do not change the classifier.
+# Options that say where things are or what else is written. A run may resume with other ones.
 INCIDENTAL = "dataset unlabeled data_dir run_dir checkpoint_every log_every baseline".split()
 
 
@@ -86,6 +88,7 @@ class Facts(NamedTuple):
     cores: int = 2
     backbone_weights: float = _RESNET18_WEIGHTS
     backbone_side: int | None = None  # If it was built for one size.
+    earlier_load_size: int | None = None  # If it is the trunk of a run.
 
 
 def resolve(given: Options, facts: Facts = Facts()) -> Config:  # noqa: B008
@@ -98,6 +101,10 @@ def resolve(given: Options, facts: Facts = Facts()) -> Config:  # noqa: B008
     else:
         preset = _tuned(given, facts._replace(image_side=_SIDES.get(dataset, facts.image_side)))
     preset |= _SETS.get(dataset, {})
+    if given.get("backbone"):
+        preset["finetune_steps"] = 0
+    elif dataset == "demo":
+        preset["steps"] = 2500
     if "time_limit" in given:
         preset["steps"] = MOST_STEPS
     config = Config(**preset | given)
@@ -105,6 +112,8 @@ def resolve(given: Options, facts: Facts = Facts()) -> Config:  # noqa: B008
     derived = {"finetune_steps": min(config.finetune_steps, config.steps)}
     if dataset == "voc2007":
         derived["load_size"] = config.image_size * 9 // 8
+    elif facts.earlier_load_size and dataset != "stl10":  # So its images can be recognized.
+        derived["load_size"] = facts.earlier_load_size
     elif config.backbone and facts.image_side:  # Small images are enlarged in the step.
         derived["load_size"] = max(min(config.image_size, facts.image_side), SIZE_STEP)
     return config.changed(**{name: value for name, value in derived.items() if name not in given})
@@ -117,18 +126,21 @@ def _tuned(given: Options, facts: Facts) -> Options:
     # The budget is in minutes of two cores. More cores, and GPUs, are counted by a rule of thumb.
     minutes = parse_duration(str(given.get("time_limit", "15m")), "time_limit") / 60
     minutes *= 100 if facts.gpu else min(facts.cores, 8) / 2
+    if "time_limit" in given:  # Folds and baselines share it.
+        minutes /= (len(FOLDS) if given.get("fold") == "all" else 1) * (
+            1 + bool(given.get("baseline"))
+        )
     if given.get("backbone"):
-        minutes /= facts.backbone_weights / _RESNET18_WEIGHTS
+        minutes *= _RESNET18_WEIGHTS / max(facts.backbone_weights, 1)
         size = 96 if minutes < 3 else 160 if minutes < 40 else 224
         size = facts.backbone_side or min(size, 4 * side)
         preset |= _BACKBONE | ({"batch_size": 32} if method == "supervised" else {})
         if method != "supervised":
-            preset["spread"] = min(round(minutes * 600 * (160 / size) ** 2), 5000)
+            preset["spread"] = min(round(minutes * 1000 * (160 / size) ** 2), 5000)
     else:
         size, preset["width"] = next(row[1:] for row in _SIZES if minutes < row[0])
-        size = min(size, side)
-    if given.keys() & {"lowres", "hole_size"}:  # These are in pixels, so the size must be known.
-        size = 64
+        # These two are in pixels, so the size must be known.
+        size = 64 if given.keys() & {"lowres", "hole_size"} else min(size, side)
     preset["image_size"] = min(max(size // SIZE_STEP, 1) * SIZE_STEP, LARGEST_SIZE)
     preset["batch_size"] *= 4 if facts.gpu else 1
     return preset

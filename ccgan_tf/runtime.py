@@ -10,11 +10,16 @@ from ccgan_tf.errors import UserError
 LOWER = "lower --batch_size, --width or --image_size"
 
 
+def cores() -> int:
+    """The processors that this process may use."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
 @contextlib.contextmanager
 def tensorflow(small_ops: bool = False) -> Iterator[None]:
     """Surrounds a command's work. `small_ops` says that its operations take about a millisecond."""
     if "tensorflow" not in sys.modules:
-        if small_ops and os.cpu_count() == 2:
+        if small_ops and cores() == 2:
             # Two small operations side by side end sooner than each divided between both cores.
             os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
         _import_quietly()

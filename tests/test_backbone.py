@@ -28,12 +28,14 @@ def residual_net(side=None):
     normalized = layers.BatchNormalization(scale=False)(branch)
     block = keras.Model(inputs, layers.add([inputs, branch, normalized]))
     pixels = keras.Input((side, side, 3))
-    x = layers.Conv2D(16, 5, 4, name="conv")(layers.Rescaling(1 / 255)(pixels))
+    scaling = layers.Normalization()
+    scaling.adapt(np.random.default_rng(0).uniform(0, 255, (4, 8, 8, 3)))
+    x = layers.Conv2D(16, 5, 4, name="conv")(scaling(layers.RandomFlip()(pixels)))
     x = block(layers.ReLU()(layers.BatchNormalization()(x)))
     x = layers.BatchNormalization()(layers.Conv2D(12, 1, activation="relu")(x))
     model = keras.Model(pixels, layers.Conv2D(12, 3, 2)(x))
     for variable in model.weights:
-        if len(variable.shape) == 1:
+        if len(variable.shape) == 1 and variable.shape != (3,):
             variable.assign(np.random.default_rng(0).uniform(0.2, 0.6, variable.shape))
     return model
 
@@ -52,13 +54,13 @@ def test_the_folded_pass_equals_the_model_and_so_do_its_gradients(rng, winograd)
     got = results(lambda: trunk.bind(Mode(True, winograd))(images))
     want = results(lambda: trunk.stock((images + 1) * 127.5))
     assert all(relative_error([a], [b]) < 1e-4 for a, b in zip(got, want, strict=True))
-    assert relative_error(got[:1], [residual_net()((images + 1) * 127.5)]) < 1e-4
+    assert relative_error(got[:1], [residual_net()((images + 1) * 127.5, training=False)]) < 1e-4
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_trains_the_later_layers_and_nothing_else(rng, method):
     source = residual_net()
-    model = CCGAN(3, backbone=source, method=method, image_size=32, width=4, frozen_share=0.5)
+    model = CCGAN(3, backbone=source, method=method, image_size=32, width=4, frozen_share=0.6)
     model.compile()
     model.train_step({name: tf.constant(value) for name, value in random_batch(rng).items()})
     pairs = zip(source.weights, model.classifier.trunk.weights, strict=True)
@@ -97,7 +99,8 @@ def test_an_earlier_run_gives_its_trunk_and_its_images_are_not_scored(trained, p
 
 
 def test_a_classifier_is_cut_at_its_last_map_and_given_its_own_size(tmp_path, capsys):
-    stack = [layers.Conv2D(5, 4, 4), layers.GlobalAveragePooling2D(), layers.Dense(2, "softmax")]
+    inner = keras.Sequential([layers.Conv2D(5, 4, 4), layers.GlobalAveragePooling2D()])
+    stack = [inner, layers.Dense(2, "softmax")]
     keras.Sequential([keras.Input((40, 40, 3)), *stack]).save(tmp_path / "net.keras")
     trunk = pretrained.load(str(tmp_path / "net.keras"))
     assert trunk(np.zeros((1, 64, 64, 3))).shape == (1, 10, 10, 5)

@@ -70,7 +70,7 @@ def test_l2_penalty_is_half_the_squared_norm():
 
 def test_consistency_targets_are_aligned_and_sharpened():
     teacher, mean = np.array([[0.6, 0.4]]), np.array([0.75, 0.25])
-    even, uneven = np.array([[0.5, 0.5], [0.8, 0.2]])
+    even, uneven = np.array([[0.5, 0.5], [2 / 3, 1 / 3]])
     targets = losses.consistency_targets
     assert_allclose(targets(teacher, mean, even, False), [[1 / 17, 16 / 17]], atol=1e-4)
     assert_allclose(targets(teacher, mean, uneven, False), [[0.5, 0.5]], atol=1e-4)

@@ -178,6 +178,13 @@ def test_the_pacer_makes_up_for_a_stall_while_it_finds_the_speed():
     assert 480 < now < 600
 
 
+def test_a_run_whose_time_is_gone_takes_the_fewest_steps():
+    pacer, steps = Pacer(now=100, deadline=60, closing_steps=5, later_steps=0), 10**7
+    for step in range(1, 11):
+        steps = pacer.propose(step, steps, 100 + step) or steps
+    assert steps == 10
+
+
 def test_a_finished_run_is_left_as_it_is(copy, photos, capsys):
     before = contents(copy)
     assert ccgan_tf.train(dataset=photos, run_dir=copy, **DEFAULT)["mean"] > 0.8

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 import tensorflow as tf
 
-from ccgan_tf.data.dataset import Dataset, Split
+from ccgan_tf.data.dataset import Dataset, Images, Split
 
 
 class Batches:
@@ -29,6 +29,9 @@ class Batches:
     def labeled(self, step: int) -> Split:
         return self._labeled[self._labeled_order(step * self.size + np.arange(self.size))]
 
+    def unlabeled(self, step: int) -> Images:
+        return self._pool[self._pool_order(step * self._pool_size + np.arange(self._pool_size))]
+
     def at(self, step: int, share: int = 0, shares: int = 1) -> dict[str, np.ndarray]:
         """One replica's share of the batch of this step. No other image is read."""
         rows = np.split(np.arange(self.size), shares)[share]
@@ -36,8 +39,7 @@ class Batches:
         batch = {"labels": labeled.labels.astype(np.int32)}
         batch["labeled"], batch["labeled_extents"] = labeled.images.padded()
         if self._pool_size:
-            positions = step * self._pool_size + np.split(np.arange(self._pool_size), shares)[share]
-            unlabeled = self._pool[self._pool_order(positions)]
+            unlabeled = self.unlabeled(step)[np.split(np.arange(self._pool_size), shares)[share]]
             batch["unlabeled"], batch["unlabeled_extents"] = unlabeled.padded()
         return batch
 

@@ -19,6 +19,13 @@ from ccgan_tf.data.entries import Entry
 from ccgan_tf.errors import UserError
 
 
+def fixed_side(name: str, data_dir: str) -> int | None:
+    """The shorter side of the set's images, if they all have one shape."""
+    builder, image_key, _ = _prepared(name, Path(data_dir))
+    sides = builder.info.features[image_key].shape[:2]
+    return min(sides) if all(sides) else None
+
+
 def read_catalog(name: str, data_dir: str, side: int) -> tuple[list[Entry], Images]:
     """Every split of the set, through the image cache. A label of -1 is no label."""
     builder, image_key, label_key = _prepared(name, Path(data_dir))

@@ -18,6 +18,7 @@ from PIL import Image, ImageOps
 
 from ccgan_tf import preprocessing
 from ccgan_tf.errors import UserError
+from ccgan_tf.runtime import cores
 
 pillow_heif.register_heif_opener()
 # Pillow refuses twice this many pixels from the header alone, and only warns below that.
@@ -93,7 +94,7 @@ def read_images(paths: Sequence[str], side: int) -> Iterator[np.ndarray | Unread
         except UnreadableError as error:
             return error
 
-    with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
+    with concurrent.futures.ThreadPoolExecutor(cores()) as pool:
         start = 0
         for decoded, stop in _with_tensorflow(paths, side):
             # A long run of other formats is taken in pieces, to bound the memory.
@@ -121,7 +122,7 @@ def _with_tensorflow(
 
     files = tf.data.Dataset.from_tensor_slices([os.fsencode(os.path.abspath(p)) for p in paths])
     images = files.enumerate().map(
-        tf.autograph.experimental.do_not_convert(decode), num_parallel_calls=os.cpu_count()
+        tf.autograph.experimental.do_not_convert(decode), num_parallel_calls=cores()
     )
     batches = images.ignore_errors().padded_batch(_CHUNK).prefetch(2)
     for numbers, shapes, pixels in batches.as_numpy_iterator():

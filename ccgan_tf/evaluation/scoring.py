@@ -21,8 +21,12 @@ def score_split(
     split: Split | None,
     crops: int | None = None,
     stand_in: bool = False,
+    final: bool = False,
 ) -> Evaluation:
-    """The score and its protocol. Without a split, the score is None."""
+    """The score and its protocol. Without a split, the score is None.
+
+    A run is compared with its baseline only once it is finished, or if this score is its `final`.
+    """
     settings = classifier.settings
     config, classes = settings.config, settings.classes
     crops = crops or config.eval_crops
@@ -46,7 +50,7 @@ def score_split(
     probabilities = _probabilities(classifier, split, crops)
     figures = _several_labels if settings.multi_label else _one_label
     evaluation |= figures(probabilities, split.labels, classes)
-    if run.baseline.finished:
+    if run.baseline.finished and (final or run.finished):
         baseline = Classifier(run.baseline)
         other = _probabilities(baseline, split, crops)
         score = figures(other, split.labels, classes)["score"]

@@ -26,6 +26,9 @@ class Backbone(keras.layers.Layer):
         self.model.set_weights(model.get_weights())
         self.model.trainable = True
         layers = _leaves(self.model)
+        for layer in layers:
+            if isinstance(layer, keras.layers.Normalization):
+                layer.finalize_state()  # It works from a copy of its weights.
         learning = [x for x in layers if not isinstance(x, keras.layers.BatchNormalization)]
         for layer in {*layers} - {*learning[round(frozen_share * len(learning)) :]}:
             layer.trainable = False
@@ -42,6 +45,8 @@ class Backbone(keras.layers.Layer):
                 if isinstance(x, _Deferred) and operation.axis in (-1, 3):
                     return fold(x.conv, operation)(x.inputs)
             args, kwargs = keras.tree.map_structure(_Deferred.force, (args, kwargs))
+            if isinstance(operation, keras.Layer):
+                kwargs["training"] = False  # Augmentation layers default to True.
             if isinstance(operation, keras.Function):
                 return run(operation, *args)
             return (
@@ -53,10 +58,10 @@ class Backbone(keras.layers.Layer):
             outputs = model._run_through_graph(x, lambda operation: operation, call)
             return keras.tree.map_structure(_Deferred.force, outputs)
 
-        return lambda images, share=None: run(self.model, (images + 1) * 127.5)
+        return lambda images, share=None: tf.cast(run(self.model, (images + 1) * 127.5), tf.float32)
 
     def stock(self, pixels: keras.KerasTensor) -> keras.KerasTensor:
-        return self.model(pixels)
+        return self.model(pixels, training=False)
 
 
 def _leaves(layer: keras.Layer) -> list[keras.Layer]:

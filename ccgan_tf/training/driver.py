@@ -8,9 +8,9 @@ from typing import Any
 
 import keras
 
-from ccgan_tf import console, devices, files, pretrained, recipes
+from ccgan_tf import console, devices, files, pretrained, recipes, runtime
 from ccgan_tf.config import FOLDS, Config
-from ccgan_tf.data import decoding, sources
+from ccgan_tf.data import catalog, decoding, sources
 from ccgan_tf.data.dataset import Dataset
 from ccgan_tf.data.entries import Entry
 from ccgan_tf.errors import UserError
@@ -29,14 +29,11 @@ def train_runs(given: dict[str, Any], place: Path, started: float) -> list[Evalu
     """Trains the run, or each fold, and returns their evaluations; other workers return none."""
     cluster, top, all_folds = devices.cluster(), Run(place), str(given.get("fold")) == "all"
     places = top.folds() if all_folds else [top]
-    new = not all(Run.exists(run.path) for run in places)
-    backbone = (
-        pretrained.load(str(recipes.resolve(given).backbone))
-        if new and given.get("backbone")
-        else None
-    )
+    backbone = _backbone(recipes.resolve(given).backbone, places)
     asked, entries = _resolve(given, backbone)
     named = {name: getattr(asked, name) for name in given.keys() - {*recipes.INCIDENTAL, "fold"}}
+    if asked.backbone:  # As it was typed, so that the command holds after a move.
+        named["backbone"] = str(given["backbone"])
     runs = dict(zip(FOLDS if all_folds else [asked.fold], places, strict=True))
     requests = {
         run: Request(asked.changed(fold=fold, run_dir=str(run.path)), named, backbone)
@@ -54,7 +51,7 @@ def train_runs(given: dict[str, Any], place: Path, started: float) -> list[Evalu
     if asked.fold != "0" and not (whole.folds or config.labels_per_class or config.label_share < 1):
         raise UserError(
             "This data has no official folds, so --fold draws a subset of the labels: "
-            "give its size with --labels_per_class, or repeat the run with another --seed."
+            "give its size with --labels_per_class or --label_share, or use another --seed."
         )
 
     for done, (run, request) in enumerate(requests.items()):
@@ -82,6 +79,16 @@ def train_runs(given: dict[str, Any], place: Path, started: float) -> list[Evalu
     return evaluations
 
 
+def _backbone(source: str | None, runs: list[Run]) -> keras.Model | None:
+    """The trunk for those of the runs that are new. A run that exists has its own copy."""
+    begun = [run for run in runs if Run.exists(run.path)]
+    if not source or begun == runs:
+        return None
+    if begun and begun[0].backbone.exists():
+        return pretrained.read_file(begun[0].backbone)
+    return pretrained.load(source)
+
+
 def _resolve(
     given: dict[str, Any], backbone: keras.Model | None
 ) -> tuple[Config, list[Entry] | None]:
@@ -94,11 +101,15 @@ def _resolve(
     if config.backbone and not recipes.is_preset(config.backbone):
         paths["backbone"] = config.backbone
     side = decoding.typical_side([entry.path for entry in entries or []])
-    facts = recipes.Facts(side, bool(devices.cluster().gpus), os.cpu_count() or 1)
+    if config.dataset.startswith("tfds:"):
+        side = catalog.fixed_side(config.dataset.removeprefix("tfds:"), config.data_dir)
+    facts = recipes.Facts(side, bool(devices.cluster().gpus), runtime.cores())
     if backbone is not None:
         facts = facts._replace(
             backbone_weights=backbone.count_params(), backbone_side=pretrained.own_side(backbone)
         )
+    if earlier := pretrained.earlier_run(config.backbone):
+        facts = facts._replace(earlier_load_size=earlier.settings().config.load_size)
     config = recipes.resolve(given, facts)
     return config.changed(**{name: os.path.abspath(p) for name, p in paths.items() if p}), entries
 
@@ -149,7 +160,7 @@ def _complete(run: Run, dataset: Dataset, deadline: float | None) -> None:
         held_out = dataset.held_out
         if held_out and settings.config.backbone:  # An earlier run may have trained on some.
             held_out = unseen(held_out, run)
-        evaluation = score_split(run, classifier, held_out, stand_in=dataset.stand_in)
+        evaluation = score_split(run, classifier, held_out, stand_in=dataset.stand_in, final=True)
         run.write_evaluation(evaluation)
         write_report(run.report, [evaluation], dataset)
         run.mark_finished(True)
@@ -176,6 +187,7 @@ def _train_stages(run: Run, settings: Settings, dataset: Dataset, deadline: floa
         model.class_shares.assign(dataset.counts() / len(dataset.labeled))
         if config.backbone:
             probe.start_head(model, dataset)
+        model.class_mean.assign(model.class_shares)
     later = config.finetune_steps * pacing.step_work(tuning)
     Stage("train", run, model, dataset, pacer(config, later)).complete()
     if config.finetune_steps:

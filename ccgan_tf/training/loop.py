@@ -152,12 +152,7 @@ class Stage(keras.callbacks.Callback):
         if self.monitor is None:
             return
         if self.done and not self.config.backbone:
-            count = math.ceil(
-                min(CALIBRATION_IMAGES, 4 * len(self.dataset.labeled)) / self.config.batch_size
-            )
-            calibrate(
-                self.network, (central_views(self.batches.labeled(n).images) for n in range(count))
-            )
+            calibrate(self.network, self._real_batches())
         arrays = state.snapshot(self.network)
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise self._diverged("a weight is not finite")
@@ -167,6 +162,16 @@ class Stage(keras.callbacks.Callback):
             self.monitor.show(self.step, sample_rows(self.network, self.dataset.pool.sample(8, 0)))
             self.next_sample = self.step + self.steps / MOST_SAMPLES * self.steps_known
         self.next_save = time.monotonic() + self.interval
+
+    def _real_batches(self) -> Iterator[np.ndarray]:
+        """Plain views of images in the mixture that the classifier was trained on."""
+        seen, step = 0, 0
+        while seen < min(CALIBRATION_IMAGES, 4 * len(self.dataset.pool)):
+            images = self.batches.labeled(step).images
+            if self.config.consistency_weight:
+                images += self.batches.unlabeled(step)
+            seen, step = seen + len(images), step + 1
+            yield central_views(images)
 
     def _diverged(self, what: str) -> UserError:
         return UserError(

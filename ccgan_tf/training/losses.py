@@ -53,12 +53,11 @@ def consistency_targets(
 ) -> tf.Tensor:
     """Sharpened targets from a teacher's probabilities, [N, K] -> [N, K].
 
-    With one label, they are first divided by their running mean, so that no class takes over
-    (distribution alignment, Berthelot et al., 2020), and multiplied by the root of the classes'
-    expected `shares`, which keeps the commonest class from being thinned out.
+    With one label, they are first multiplied by the classes' expected `shares` over their running
+    mean, so that no class takes over (distribution alignment, Berthelot et al., 2020).
     Several labels are K two-class problems.
     """
     if multi_label:
         return teacher**2 / (teacher**2 + (1 - teacher) ** 2)
-    aligned = teacher * shares**0.5 / (running_mean + 1e-6)
+    aligned = teacher * shares / (running_mean + 1e-6)
     return tf.nn.softmax(4 * tf.math.log(aligned + 1e-12))

@@ -48,7 +48,9 @@ class CCGAN(keras.Model):
         if isinstance(backbone, keras.Model):
             options["backbone"] = backbone.name
         self.config = c = Config(**options)
-        if c.backbone and not isinstance(backbone, keras.Model):
+        if isinstance(backbone, keras.Model):
+            backbone = pretrained.as_trunk(backbone, backbone.name)
+        elif c.backbone:
             backbone = pretrained.load(c.backbone)
         c.check_labels(multi_label)
         self.num_classes, self.multi_label = num_classes, multi_label
@@ -149,7 +151,8 @@ class CCGAN(keras.Model):
             count = tf.cast(step, tf.float32)
             share = 1 - tf.minimum(self.config.average_decay, (1 + count) / (10 + count))
             for mean, new in zip(self.average.weights, self.discriminator.weights, strict=True):
-                mean.assign_sub(share * (mean - new))
+                if new.trainable or not self.config.backbone:  # The rest of a backbone is fixed.
+                    mean.assign_sub(share * (mean - new))
         return {name: value[None] for name, value in logs.items()}  # Workers cannot reduce scalars.
 
     def term_weights(self) -> dict[str, float]:
@@ -204,7 +207,7 @@ class CCGAN(keras.Model):
     def forward(
         self, views: dict[str, tf.Tensor], labels: tf.Tensor, draws: Draws
     ) -> terms.Forward:
-        """Makes the fakes, and takes each view through the networks with its own statistics."""
+        """Makes the fakes, and takes the views through the networks."""
         c, method, d, mode = self.config, self.method, self.discriminator, self.mode(training=True)
         kernels = [v for v in d.trainable_variables if v.name == "kernel"]
         f = terms.Forward(labels, self.multi_label, method.fakes, kernels, dict(views))
@@ -214,17 +217,24 @@ class CCGAN(keras.Model):
         if method.inpaints:
             f.images["inpainted"] = masks.paste(f.images["generated"], views["real"], f.masks)
         judged = ["real", *method.fakes] if method.fakes else []
-        classified = ["labeled", *(judged if self.critic is None else [])]
+        passes = [["labeled"], *([view] for view in judged if self.critic is None)]
         if c.consistency_weight:
             holed = f.images["inpainted"] if method.inpaints else f.masks * views["real"]
             f.images["student"] = with_every(views["unlabeled"], c.hole_every, holed)
-            classified.append("student")
+            # Normalized apart, a pool with other classes than the labels would look like them.
+            passes[0].append("student")
 
         trunk = d.trunk.bind(mode)
-        for view in classified:
-            # Only real images reach the stored statistics.
-            f.features[view] = trunk(f.images[view], 1 - MOMENTUM if view == "labeled" else None)
-            f.class_logits[view] = d.class_logits(self._dropout(f.features[view], draws, view))
+        for names in passes:
+            batches = [f.images[view] for view in names]
+            joined = trunk(tf.concat(batches, 0), 1 - MOMENTUM if "labeled" in names else None)
+            for view, features in zip(
+                names, tf.split(joined, [x.shape[0] for x in batches]), strict=True
+            ):
+                f.features[view] = features
+                f.class_logits[view] = d.class_logits(self._dropout(features, draws, view))
+        if c.consistency_weight:
+            f.class_logits["student"] += self._pool_offset()
         critic = None if self.critic is None else self.critic.bind(mode)
         for view in judged:
             if critic is not None:
@@ -251,8 +261,14 @@ class CCGAN(keras.Model):
         return Mode(training, self.arithmetic.winograd, dtype)
 
     def _teach(self, images: tf.Tensor) -> tf.Tensor:
-        features = self.classifier.trunk.bind(self.mode(training=True))(images)
-        return losses.probabilities(self.classifier.class_logits(features), self.multi_label)
+        trunk = self.classifier.trunk.bind(self.mode(True)._replace(batch_statistics=False))
+        logits = self.classifier.class_logits(trunk(images)) + self._pool_offset()
+        return losses.probabilities(logits, self.multi_label)
+
+    def _pool_offset(self) -> tf.Tensor | float:
+        """Turns logits for equally likely classes into logits for the pool (Menon et al., 2021)."""
+        uneven = self.config.balance and not self.multi_label
+        return tf.math.log(self.class_shares * self.num_classes + 1e-6) if uneven else 0.0
 
     def _dropout(self, features: tf.Tensor, draws: Draws, view: str) -> tf.Tensor:
         rate = self.config.dropout

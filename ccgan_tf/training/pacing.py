@@ -68,6 +68,6 @@ class Pacer:
         tracing *= 1.5 if later else 1
         left = self._deadline - now - self._closing_steps * slower - later - tracing - 3
         fitting = min(self._most, max(step + int(MARGIN * left / pace), step + 1, FEWEST_STEPS))
-        late = step + left / pace < steps
-        early = fitting > 1.03 * steps and step < HELD_SHARE * steps
-        return fitting if len(self._looks) == 2 or late or early else None
+        if fitting > 1.03 * steps and step < HELD_SHARE * steps:
+            return fitting
+        return min(fitting, steps) if len(self._looks) == 2 or step + left / pace < steps else None

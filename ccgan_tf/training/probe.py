@@ -30,7 +30,9 @@ def start_head(model: CCGAN, dataset: Dataset) -> None:
     rows = model.label_rows(tf.constant(labeled.labels)).numpy()
     kernel, bias = fit_head(features, rows, dataset.multi_label)
     if len(features) > len(rows):  # The pool need not have the labels' proportions.
-        model.class_shares.assign(tf.reduce_mean(tf.nn.softmax(features @ kernel + bias), 0))
+        # The root halves the estimate's unevenness, much of which is the head's own bias.
+        shares = tf.reduce_mean(tf.nn.softmax(features @ kernel + bias), 0) ** 0.5
+        model.class_shares.assign(shares / tf.reduce_sum(shares))
     for network in model.discriminator, model.classifier:
         # A head that reads the whole map gets the same weights at each position.
         positions = network.class_head.kernel.shape[0] // len(kernel)

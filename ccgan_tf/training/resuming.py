@@ -3,13 +3,12 @@
 import contextlib
 import dataclasses
 import shutil
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 
-from ccgan_tf import files, recipes
+from ccgan_tf import console, files, pretrained, recipes
 from ccgan_tf.config import STAGE_STEPS, Config
 from ccgan_tf.data.dataset import Dataset
 from ccgan_tf.errors import UserError
@@ -70,7 +69,7 @@ def open_run(
         stored = run.settings()
         settings = reconcile(run, stored, request)
         _check_data(run, stored, fingerprint)
-        longer = any(getattr(settings.config, n) > getattr(stored.config, n) for n in LENGTHS)
+        longer = _is_longer(settings.config, stored.config)
         lacks_baseline = request.config.baseline and not run.baseline.finished
         return settings, longer or lacks_baseline or not run.finished
 
@@ -87,14 +86,19 @@ def open_run(
         counts = len(dataset.labeled), len(dataset.pool)
         classes = list(dataset.classes), dataset.multi_label
         # Hashing STL-10's pool would read gigabytes, and its test split is fixed anyway.
-        whole = config.uses_unlabeled and config.dataset not in recipes.PAPER
+        whole = config.uses_unlabeled and config.dataset != "stl10"
         seen = dataset.pool if whole else dataset.labeled.images
         digests = seen.digests()
         if request.backbone is not None:
             with files.replacing(run.backbone) as partial:
                 request.backbone.save(partial)
-            if Path(str(config.backbone)).is_dir():  # What it has seen, this run has seen.
-                digests = np.union1d(digests, Run.find(str(config.backbone))[0].trained_on())
+        if earlier := pretrained.earlier_run(config.backbone):
+            digests = np.union1d(digests, earlier.trained_on())
+            if (size := earlier.settings().config.load_size) != config.load_size:
+                console.warn(
+                    f"{earlier.path} read its images at {size} px, so held-out ones that it was "
+                    "trained on cannot be recognized, and would flatter the score."
+                )
         run.create(Settings(config, request.given, *classes, *counts, fingerprint), digests)
 
 
@@ -105,13 +109,15 @@ def open_baseline(run: Run) -> None:
     config = config.changed(run_dir=str(baseline.path))
     if Run.exists(baseline.path):
         stored = baseline.settings()
-        more = {
-            n: getattr(config, n) for n in LENGTHS if getattr(config, n) > getattr(stored.config, n)
-        }
-        if more and not config.time_limit:
+        changes = {name: getattr(config, name) for name in recipes.INCIDENTAL}
+        if not config.time_limit:  # A length that no limit has cut yet is only a cap.
+            was = stored.config if "train" in stored.planned else config
+            changes |= {n: max(getattr(config, n), getattr(was, n)) for n in LENGTHS}
+            changes["time_limit"] = None
+        config = stored.config.changed(**changes)
+        if _is_longer(config, stored.config):
             baseline.mark_finished(False)
-            longer = stored.config.changed(time_limit=None, **more)
-            baseline.write_settings(dataclasses.replace(stored, config=longer))
+        baseline.write_settings(dataclasses.replace(stored, config=config))
         return
     if config.backbone:
         with files.replacing(baseline.backbone) as partial:
@@ -119,6 +125,10 @@ def open_baseline(run: Run) -> None:
     requested = {name: getattr(config, name) for name in [*settings.requested, "method"]}
     own = dataclasses.replace(settings, config=config, requested=requested, planned=[])
     baseline.create(own, run.trained_on())
+
+
+def _is_longer(config: Config, other: Config) -> bool:
+    return any(getattr(config, name) > getattr(other, name) for name in LENGTHS)
 
 
 def _check_data(run: Run, stored: Settings, fingerprint: dict[str, str]) -> None:

@@ -13,9 +13,8 @@ from ccgan_tf.training.model import CCGAN
 def finetune_config(config: Config) -> Config:
     """Labels only, on whole images at the size at which they are read."""
     whole = min(config.load_size // SIZE_STEP * SIZE_STEP, LARGEST_SIZE)
-    paper_trunk = config.trunk == "vgg" and not config.backbone  # The others suit one size.
     return config.labels_only().changed(
-        image_size=whole if paper_trunk else config.image_size,
+        image_size=whole if config.trunk == "vgg" else config.image_size,  # The other has one size.
         min_crop=1.0,
         shift=0.0,
         strong_augmentation=False,
