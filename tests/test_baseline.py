@@ -35,7 +35,7 @@ def test_a_baseline_is_added_to_a_finished_run_and_follows_its_length(trained, t
 def test_the_run_and_its_baseline_share_the_time_limit(photos, tmp_path, monkeypatch):
     given = []
     monkeypatch.setattr(
-        "ccgan_tf.training.driver._complete",
+        "ccgan_tf.training.completion._complete",
         lambda run, dataset, deadline: given.append((run.path, deadline)),
     )
     monkeypatch.setattr("time.monotonic", lambda: 0.0)

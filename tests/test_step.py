@@ -9,6 +9,8 @@ from helpers import picture, random_batch, relative_error
 from ccgan_tf import CCGAN
 from ccgan_tf.training import state
 from ccgan_tf.training.draws import Draws
+from ccgan_tf.training.forward import forward as forward_pass
+from ccgan_tf.training.forward import teach
 from ccgan_tf.training.methods import METHODS
 from ccgan_tf.training.optimizers import FusedAdam, Muon, orthogonalize
 from ccgan_tf.training.views import draw_views
@@ -29,7 +31,7 @@ def tensors(batch):
 def forward(model, batch, **replaced):
     draws = Draws(0, 0, len(batch["labels"]))
     views = draw_views(model.config, tensors(batch), draws) | replaced
-    return model.forward(views, tf.one_hot(batch["labels"], 3), draws)
+    return forward_pass(model, views, tf.one_hot(batch["labels"], 3), draws)
 
 
 def stock_generator(generator, x):
@@ -214,6 +216,18 @@ def test_the_student_sees_every_unlabeled_image_and_a_hole_in_some(rng, method):
     assert np.flatnonzero((student != whole).any((1, 2, 3))).tolist() == [0, 5, 10]
     fill = f.images["generated"] if method == "ccgan_patch" else 0
     np.testing.assert_array_equal(student[::5], np.where(f.masks == 1, whole[::5], fill))
+
+
+def test_unlabeled_images_follow_the_pools_shares_while_the_served_logits_stay_even(rng):
+    model, batch = build(consistency_weight=1, balance=True), random_batch(rng)
+    images = tf.zeros([2, 32, 32, 3])
+    even = forward(model, batch).class_logits, teach(model, images).numpy()
+    model.class_shares.assign(shares := np.float32([0.8, 0.15, 0.05]))
+    taught = teach(model, images).numpy()
+    logits = forward(model, batch).class_logits
+    np.testing.assert_array_equal(logits["labeled"], even[0]["labeled"])
+    np.testing.assert_allclose(np.exp(logits["student"] - even[0]["student"])[0], 3 * shares, 1e-4)
+    np.testing.assert_allclose(taught[0], shares * even[1][0] / (even[1][0] @ shares), 1e-4)
 
 
 def test_the_patch_critics_loss_never_reaches_the_classifier(rng):

@@ -11,16 +11,17 @@ import tensorflow as tf
 from ccgan_tf import devices, pretrained
 from ccgan_tf.config import Config
 from ccgan_tf.networks.backbone import Backbone
-from ccgan_tf.networks.blocks import MOMENTUM, Mode
+from ccgan_tf.networks.blocks import Mode
 from ccgan_tf.networks.discriminator import Discriminator, PatchCritic
 from ccgan_tf.networks.generators import NOISE_SIZE, ContextGenerator, NoiseGenerator
 from ccgan_tf.networks.trunks import BlockTrunk
 from ccgan_tf.preprocessing import to_floats
 from ccgan_tf.training import losses, masks, terms
 from ccgan_tf.training.draws import Draws
+from ccgan_tf.training.forward import forward, teach
 from ccgan_tf.training.methods import METHODS
 from ccgan_tf.training.optimizers import FusedAdam, Muon, WarmupAndDecay
-from ccgan_tf.training.views import Batch, checked_pixels, draw_views, with_every
+from ccgan_tf.training.views import Batch, checked_pixels, draw_views
 
 Logs = dict[str, tf.Tensor]
 
@@ -59,11 +60,14 @@ class CCGAN(keras.Model):
 
         def discriminator() -> Discriminator:
             rng = np.random.default_rng([c.seed, 0])
+            trunk: Backbone | BlockTrunk
+            if c.backbone:
+                trunk = Backbone(backbone, c.image_size, c.frozen_share)
+            else:
+                trunk = BlockTrunk(rng, c.trunk, c.image_size, c.width)
             return Discriminator(
                 rng,
-                BlockTrunk(rng, c.trunk, c.image_size, c.width)
-                if not c.backbone
-                else Backbone(backbone, c.image_size, c.frozen_share),
+                trunk,
                 classes=num_classes,
                 pooled_head=c.pooled_head,
                 realness_head=self.method.critic == "head",
@@ -172,7 +176,7 @@ class CCGAN(keras.Model):
         """Every network's gradients, from one forward pass; the logs; the teacher's class mean."""
         draws = Draws(self.config.seed, step, 0, replica, replicas)
         images = draw_views(self.config, batch, draws)
-        teacher = self._teach(images["weak"]) if "weak" in images else None
+        teacher = teach(self, images["weak"]) if "weak" in images else None
 
         weights: dict[str, Any] = self.term_weights()
         if teacher is not None:
@@ -181,15 +185,15 @@ class CCGAN(keras.Model):
         logs: Logs = {}
 
         def objective(own: Iterable[terms.Term]) -> tf.Tensor:
-            values = {term.__name__: term(forward) for term in own if term.__name__ in weights}
+            values = {term.__name__: term(record) for term in own if term.__name__ in weights}
             logs.update(values)
             # Gradients are summed over replicas.
             return sum(weights[name] * value for name, value in values.items()) / replicas
 
         with tf.GradientTape(persistent=True) as tape:
-            forward = self.forward(images, self.label_rows(batch["labels"]), draws)
+            record = forward(self, images, self.label_rows(batch["labels"]), draws)
             if teacher is not None:
-                forward.targets = losses.consistency_targets(
+                record.targets = losses.consistency_targets(
                     teacher, self.class_mean, self.class_shares, self.multi_label
                 )
             judges, generator = (
@@ -202,48 +206,7 @@ class CCGAN(keras.Model):
         if generator_variables:
             gradients["generator"] = tape.gradient(generator, generator_variables)
         class_mean = None if teacher is None else tf.reduce_mean(teacher, 0)
-        return gradients, logs | terms.diagnostics(forward), class_mean
-
-    def forward(
-        self, views: dict[str, tf.Tensor], labels: tf.Tensor, draws: Draws
-    ) -> terms.Forward:
-        """Makes the fakes, and takes the views through the networks."""
-        c, method, d, mode = self.config, self.method, self.discriminator, self.mode(training=True)
-        kernels = [v for v in d.trainable_variables if v.name == "kernel"]
-        f = terms.Forward(labels, self.multi_label, method.fakes, kernels, dict(views))
-        f.masks = views.get("masks")
-        if self.generator is not None:
-            f.images["generated"] = self.generate(views["real"], f.masks, draws, mode)
-        if method.inpaints:
-            f.images["inpainted"] = masks.paste(f.images["generated"], views["real"], f.masks)
-        judged = ["real", *method.fakes] if method.fakes else []
-        passes = [["labeled"], *([view] for view in judged if self.critic is None)]
-        if c.consistency_weight:
-            holed = f.images["inpainted"] if method.inpaints else f.masks * views["real"]
-            f.images["student"] = with_every(views["unlabeled"], c.hole_every, holed)
-            # Normalized apart, a pool with other classes than the labels would look like them.
-            passes[0].append("student")
-
-        trunk = d.trunk.bind(mode)
-        for names in passes:
-            batches = [f.images[view] for view in names]
-            joined = trunk(tf.concat(batches, 0), 1 - MOMENTUM if "labeled" in names else None)
-            for view, features in zip(
-                names, tf.split(joined, [x.shape[0] for x in batches]), strict=True
-            ):
-                f.features[view] = features
-                f.class_logits[view] = d.class_logits(self._dropout(features, draws, view))
-        if c.consistency_weight:
-            f.class_logits["student"] += self._pool_offset()
-        critic = None if self.critic is None else self.critic.bind(mode)
-        for view in judged:
-            if critic is not None:
-                f.realness[view] = critic(f.images[view])
-            elif d.realness_head is not None:
-                f.realness[view] = d.realness_head(d.head_input(f.features[view]))[:, 0]
-            else:
-                f.realness[view] = losses.realness_logit(f.class_logits[view])
-        return f
+        return gradients, logs | terms.diagnostics(record), class_mean
 
     def generate(
         self, images: tf.Tensor, keep: tf.Tensor | None, draws: Draws, mode: Mode
@@ -259,23 +222,6 @@ class CCGAN(keras.Model):
     def mode(self, training: bool) -> Mode:
         dtype = self.arithmetic.dtype if training else "float32"
         return Mode(training, self.arithmetic.winograd, dtype)
-
-    def _teach(self, images: tf.Tensor) -> tf.Tensor:
-        trunk = self.classifier.trunk.bind(self.mode(True)._replace(batch_statistics=False))
-        logits = self.classifier.class_logits(trunk(images)) + self._pool_offset()
-        return losses.probabilities(logits, self.multi_label)
-
-    def _pool_offset(self) -> tf.Tensor | float:
-        """Turns logits for equally likely classes into logits for the pool (Menon et al., 2021)."""
-        uneven = self.config.balance and not self.multi_label
-        return tf.math.log(self.class_shares * self.num_classes + 1e-6) if uneven else 0.0
-
-    def _dropout(self, features: tf.Tensor, draws: Draws, view: str) -> tf.Tensor:
-        rate = self.config.dropout
-        kept = (
-            draws.of(features.shape[0]).uniform(f"dropout/{view}", 1, 1, features.shape[-1]) >= rate
-        )
-        return features * tf.cast(kept, tf.float32) / (1 - rate)
 
     def label_rows(self, labels: tf.Tensor) -> tf.Tensor:
         if labels.shape.rank == 1:
