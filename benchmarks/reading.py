@@ -90,7 +90,8 @@ def _train(run: Path, size: int, width: int) -> float:
 
     data = _write(run.with_name(f"{run.name}-data"), 20, (size, size), distinct=20)
     options = {"image_size": size, "width": width, "batch_size": 8, "steps": 1}
-    return float(ccgan_tf.train(dataset=data, run_dir=run, method="supervised", **options)["mean"])
+    result = ccgan_tf.train(dataset=data, run_dir=run, method="supervised", trunk="vgg", **options)
+    return float(result["mean"])
 
 
 def _command(name: str, run: Path, folder: Path) -> float:

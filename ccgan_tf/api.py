@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ccgan_tf import files, recipes, runtime
+from ccgan_tf import files, places, recipes, runtime
 from ccgan_tf.config import (
     PREDICTION_COLUMNS,
     EvaluateOptions,
@@ -36,8 +36,8 @@ def train(**options: Any) -> dict[str, Any]:
     if "run_dir" in given and "dataset" not in given:
         given = _first_command(given["run_dir"]) | given
     config = recipes.resolve(given)
-    recipes.check_sources(config)
-    place = Path(config.run_dir) if config.run_dir else recipes.default_run_dir(config, given)
+    places.check_sources(config)
+    place = Path(config.run_dir) if config.run_dir else places.default_run_dir(config, given)
     largest_map = config.batch_size * config.image_size**2 * config.width
     with runtime.tensorflow(small_ops=largest_map <= 2**22 and not config.backbone):
         from ccgan_tf.evaluation.summary import summarize

@@ -76,7 +76,8 @@ _HELP = {"--help", "-h", "-help", "--helpfull", "--helpshort"}
 _PRESETS = (
     "Defaults are in brackets; where there are two, the first is for stl10 and the second for your "
     "own data, whose sizes also follow the images, the devices and --time_limit. voc2007 differs "
-    "from stl10 in its sizes, crops and steps."
+    "from stl10 in its sizes, crops and steps. The paper's methods keep its trunk and optimizer on "
+    "any data, and --backbone has defaults of its own: see docs/pretrained.md."
 )
 
 

@@ -59,7 +59,12 @@ class Config(Checked):
     unet: bool = option(False, "Give the context generator the mask, and skip connections.")
     hole_every: int = option(1, "One in this many unlabeled images gets a hole.", low=1)
     trunk: str = option("vgg", "The paper's VGG-A', or a faster trunk.", choices=("vgg", "compact"))
-    width: int = option(64, "Channels of the first layer of both networks.", low=1, high=512)
+    width: int = option(
+        64,
+        "Scales both networks: VGG-A' has this many channels in its first layer.",
+        low=1,
+        high=512,
+    )
     backbone: str | None = option(
         None, "A pretrained trunk: a KerasHub preset, a .keras file, or an earlier run."
     )

@@ -1,4 +1,4 @@
-"""Writes `classifier.keras` and the SavedModel, both made of stock layers."""
+"""Writes `classifier.keras` and the SavedModel, which need nothing from this package."""
 
 from collections.abc import Callable, Sequence
 

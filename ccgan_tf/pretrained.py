@@ -6,7 +6,7 @@ from pathlib import Path
 
 import keras
 
-from ccgan_tf import console, recipes
+from ccgan_tf import console, places
 from ccgan_tf.errors import UserError
 from ccgan_tf.run import Run
 
@@ -18,7 +18,7 @@ _SCALING = keras.layers.Rescaling, keras.layers.Normalization
 def load(source: str) -> keras.Model:
     """A KerasHub preset, a `.keras` file, or the trunk of a finished run."""
     path = Path(source)
-    if recipes.is_preset(source):
+    if places.is_preset(source):
         return as_trunk(_preset(source), source)
     if not path.exists():
         raise UserError(
@@ -41,8 +41,8 @@ def load(source: str) -> keras.Model:
 
 def earlier_run(source: str | None) -> Run | None:
     """The run that `--backbone` names, by its directory or by a file in it."""
-    if source and not recipes.is_preset(source):
-        for path in Path(source), Run(Path(source)).folds()[0].path, Path(source).parent:
+    if source and not places.is_preset(source):
+        for path in Path(source), *(f.path for f in Run(Path(source)).folds()), Path(source).parent:
             if Run.exists(path):
                 return Run(path)
     return None
@@ -112,11 +112,22 @@ def own_side(trunk: keras.Model) -> int | None:
 def _last_map(x: keras.KerasTensor) -> keras.KerasTensor:
     """Walks back from a vector an image, to the map that it was gathered from."""
     while len(x.shape) == 2:
-        operation, call, _ = x._keras_history
-        x = operation._inbound_nodes[call].input_tensors[0]
+        operation, x = _step_back(x)
         if isinstance(operation, keras.Model) and len(x.shape) > 2:
             return keras.Model(operation.inputs[0], _last_map(operation.outputs[0]))(x)
+    # Some heads go on after their pooling, with 1x1 convolutions.
+    earlier = x
+    while earlier.shape[1:3] == (1, 1):
+        operation, earlier = _step_back(earlier)
+        if isinstance(operation, keras.layers.GlobalAveragePooling2D):
+            return earlier
     return x
+
+
+def _step_back(x: keras.KerasTensor) -> tuple[keras.Operation, keras.KerasTensor]:
+    """The operation that made `x`, and its first input."""
+    operation, call, _ = x._keras_history
+    return operation, operation._inbound_nodes[call].input_tensors[0]
 
 
 def _scales_its_input(layer: keras.Layer) -> bool:

@@ -1,13 +1,9 @@
 """Presets: from the options that a user gave to a complete `Config`."""
 
-import hashlib
-import json
 import math
-import re
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from ccgan_tf.config import FOLDS, LARGEST_SIZE, SIZE_STEP, STAGE_STEPS, Config
+from ccgan_tf.config import FOLDS, LARGEST_SIZE, SIZE_STEP, Config
 from ccgan_tf.errors import UserError
 from ccgan_tf.options import check_names, parse_duration
 
@@ -75,6 +71,7 @@ _BACKBONE: Options = _CLASSIFIER | {
 _SIZES = (2, 32, 16), (20, 64, 16), (60, 64, 24), (300, 64, 32), (1000, 96, 48), (math.inf, 96, 64)
 _RESNET18_WEIGHTS = 11.2e6
 
+_NEEDS = {"spread": "backbone", "frozen_share": "backbone", "tether": "muon"}
 MOST_STEPS = 10_000_000  # The cap when only a time limit is given.
 # Options that say where things are or what else is written. A run may resume with other ones.
 INCIDENTAL = "dataset unlabeled data_dir run_dir checkpoint_every log_every baseline".split()
@@ -108,6 +105,9 @@ def resolve(given: Options, facts: Facts = Facts()) -> Config:  # noqa: B008
     if "time_limit" in given:
         preset["steps"] = MOST_STEPS
     config = Config(**preset | given)
+    for name, needed in _NEEDS.items():
+        if given.get(name) is not None and not getattr(config, needed):
+            raise UserError(f"--{name} does nothing without --{needed}: drop it.")
     # A short run is not followed by a longer fine-tuning.
     derived = {"finetune_steps": min(config.finetune_steps, config.steps)}
     if dataset == "voc2007":
@@ -127,9 +127,8 @@ def _tuned(given: Options, facts: Facts) -> Options:
     minutes = parse_duration(str(given.get("time_limit", "15m")), "time_limit") / 60
     minutes *= 100 if facts.gpu else min(facts.cores, 8) / 2
     if "time_limit" in given:  # Folds and baselines share it.
-        minutes /= (len(FOLDS) if given.get("fold") == "all" else 1) * (
-            1 + bool(given.get("baseline"))
-        )
+        minutes /= len(FOLDS) if given.get("fold") == "all" else 1
+        minutes /= 2 if given.get("baseline") else 1
     if given.get("backbone"):
         minutes *= _RESNET18_WEIGHTS / max(facts.backbone_weights, 1)
         size = 96 if minutes < 3 else 160 if minutes < 40 else 224
@@ -139,8 +138,8 @@ def _tuned(given: Options, facts: Facts) -> Options:
             preset["spread"] = min(round(minutes * 1000 * (160 / size) ** 2), 5000)
     else:
         size, preset["width"] = next(row[1:] for row in _SIZES if minutes < row[0])
-        # These two are in pixels, so the size must be known.
-        size = 64 if given.keys() & {"lowres", "hole_size"} else min(size, side)
+        size = 64 if "hole_size" in given else min(size, side)  # That is in pixels.
+    size = 4 * int(given.get("lowres") or 0) or size
     preset["image_size"] = min(max(size // SIZE_STEP, 1) * SIZE_STEP, LARGEST_SIZE)
     preset["batch_size"] *= 4 if facts.gpu else 1
     return preset
@@ -148,43 +147,11 @@ def _tuned(given: Options, facts: Facts) -> Options:
 
 def baseline(config: Config, given: Options) -> Config:
     """The run that `--baseline` adds: the same recipe, on the labels alone."""
-    changes = {"batch_size": config.batch_size * (1 + config.unlabeled_ratio)}
-    if config.unlabeled_ratio == 1:
-        changes = {}
+    changes = {}
+    if config.unlabeled_ratio > 1:  # It takes as many images a step.
+        changes["batch_size"] = config.batch_size * (1 + config.unlabeled_ratio)
     if config.recipe == "paper":
         changes |= {k: v for k, v in PAPER_BY_METHOD["supervised"].items() if k not in given}
     if config.time_limit:  # Its steps are faster, so more of them may fit.
         changes["steps"] = given.get("steps", MOST_STEPS)
     return config.labels_only().changed(**changes)
-
-
-def is_preset(backbone: str) -> bool:
-    """Whether `--backbone` is a name for KerasHub, and not a path."""
-    is_word = re.fullmatch(r"\w+", backbone) and not Path(backbone).exists()
-    return bool(is_word or "://" in backbone)
-
-
-def check_sources(config: Config) -> None:
-    name = config.dataset
-    if not name:
-        raise UserError("Give --dataset: demo, stl10, voc2007, tfds:NAME, a folder, or a CSV file.")
-    if is_path(name) and not Path(name).exists():
-        raise UserError(
-            f"--dataset={name} is no file or folder, nor one of demo, stl10, voc2007 and tfds:NAME."
-        )
-    if config.unlabeled and not Path(config.unlabeled).is_dir():
-        raise UserError(f"--unlabeled={config.unlabeled} is not a folder: give its present place.")
-
-
-def is_path(dataset: str) -> bool:
-    return dataset not in (*PAPER, "demo") and not dataset.startswith("tfds:")
-
-
-def default_run_dir(config: Config, given: Options) -> Path:
-    """A name that the same command gives again, and that differs when the result would."""
-    source = str(Path(config.dataset).resolve()) if is_path(config.dataset) else config.dataset
-    name = re.sub(r"\W+", "_", Path(source).stem if is_path(config.dataset) else source)
-    skipped = (*INCIDENTAL, *STAGE_STEPS.values())
-    settings = {key: getattr(config, key) for key in sorted(given) if key not in skipped}
-    digest = hashlib.sha256(json.dumps([source, config.unlabeled, settings]).encode()).hexdigest()
-    return Path("runs", f"{name}-{config.method}-{digest[:6]}")

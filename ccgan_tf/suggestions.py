@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ccgan_tf import console, files, recipes
+from ccgan_tf import console, files, places
 from ccgan_tf.config import SuggestOptions
 from ccgan_tf.data import sources
 from ccgan_tf.data.assembly import HOLDOUT
@@ -48,8 +48,8 @@ def suggest_labels(run: Run, out: Path, options: SuggestOptions) -> list[str]:
     config = config.changed(
         dataset=options.dataset or config.dataset, unlabeled=options.unlabeled or config.unlabeled
     )
-    recipes.check_sources(config)
-    if not recipes.is_path(config.dataset):
+    places.check_sources(config)
+    if not places.is_path(config.dataset):
         raise UserError(
             f"Suggestions need a run on a folder or CSV file, and this is on {config.dataset}."
         )

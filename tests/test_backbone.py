@@ -98,9 +98,11 @@ def test_an_earlier_run_gives_its_trunk_and_its_images_are_not_scored(trained, p
     assert result["runs"][0]["images"] < Run(trained).evaluation()["images"]
 
 
-def test_a_classifier_is_cut_at_its_last_map_and_given_its_own_size(tmp_path, capsys):
-    inner = keras.Sequential([layers.Conv2D(5, 4, 4), layers.GlobalAveragePooling2D()])
-    stack = [inner, layers.Dense(2, "softmax")]
+@pytest.mark.parametrize("keepdims", [False, True])
+def test_a_classifier_is_cut_at_its_last_map_and_given_its_own_size(tmp_path, capsys, keepdims):
+    head = [layers.Conv2D(7, 1), layers.Flatten()] if keepdims else []
+    pooling = layers.GlobalAveragePooling2D(keepdims=keepdims)
+    stack = [keras.Sequential([layers.Conv2D(5, 4, 4), pooling, *head]), layers.Dense(2, "softmax")]
     keras.Sequential([keras.Input((40, 40, 3)), *stack]).save(tmp_path / "net.keras")
     trunk = pretrained.load(str(tmp_path / "net.keras"))
     assert trunk(np.zeros((1, 64, 64, 3))).shape == (1, 10, 10, 5)

@@ -9,7 +9,7 @@ from helpers import ROOT, TINY, flags, run_script
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from ccgan_tf import recipes
+from ccgan_tf import places, recipes
 from ccgan_tf.config import Config
 from ccgan_tf.options import parse_duration
 from ccgan_tf.run import Run
@@ -68,7 +68,7 @@ def test_help(tmp_path, command):
         ("train --dataset=demo --learning_rate=nan", "out of range"),
         ("train --dataset=demo --method=gan", "not one of: supervised"),
         ("train --dataset=demo --image-size=100", "use 96 or 128"),
-        ("train --dataset=demo --hole_size=32", "leaves no context"),
+        ("train --dataset=demo --hole_size=64", "leaves no context"),
         ("train --dataset=demo --time_limit=15", "with a unit"),
         ("train --dataset=stl10 --lowres=32", "use --lowres=16"),
         ("train --dataset=stl10 --method=ssl_gan --lowres=16", "needs a generator that in-paints"),
@@ -98,7 +98,7 @@ def test_durations():
 
 def test_the_default_run_directory_follows_the_settings_but_not_the_length():
     def name(**given):
-        return recipes.default_run_dir(recipes.resolve(given), given)
+        return places.default_run_dir(recipes.resolve(given), given)
 
     assert name(dataset="demo") == name(dataset="demo", steps=9) != name(dataset="demo", seed=1)
 

@@ -92,4 +92,5 @@ def test_every_valid_size_goes_through_every_network(rng, size, layers):
     )
     assert NoiseGenerator(rng, size, 4)(noise, mode=mode).shape == images.shape
     for name in "vgg", "compact":
-        assert Discriminator(rng, BlockTrunk(rng, name, size, 4), classes=3)(images).shape == (2, 3)
+        network = Discriminator(rng, BlockTrunk(rng, name, size, 4), classes=3)
+        assert network.class_logits(network.trunk.bind(mode)(images)).shape == (2, 3)

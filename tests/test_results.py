@@ -57,7 +57,7 @@ def test_a_run_away_from_its_data_shows_its_stored_score(trained, tmp_path, caps
 def test_tables_compare_methods_name_missing_folds_and_mark_published_figures(trained, tmp_path):
     evaluations = []
     for method, fold, score in ("ccgan", 0, 0.5), ("ccgan", 2, 0.6), ("ccgan2", 0, 0.7):
-        changes = {"dataset": "stl10", "method": method, "fold": fold}
+        changes = {"dataset": "stl10", "recipe": "paper", "method": method, "fold": fold}
         run = copy_with(trained, tmp_path / f"{method}{fold}", image_size=64, **changes)
         evaluations.append(Run(trained).evaluation() | changes | {"run": str(run), "score": score})
     text = render(summarize(evaluations))

@@ -27,7 +27,7 @@ import ccgan_tf
 from ccgan_tf import UserError, devices
 from ccgan_tf.errors import Interrupted
 from ccgan_tf.run import Checkpoint, Run
-from ccgan_tf.training import driver, health
+from ccgan_tf.training import completion, driver, health
 from ccgan_tf.training.loop import Stage
 from ccgan_tf.training.pacing import Pacer, allowance
 
@@ -109,7 +109,7 @@ def test_folds_resume_in_fine_tuning_and_in_the_export(tmp_path, monkeypatch):
 
     options |= {"fold": "all", "run_dir": tmp_path / "all"}
     with monkeypatch.context() as patch:
-        patch.setattr(driver, "export", mock.Mock(side_effect=KeyboardInterrupt))
+        patch.setattr(completion, "export", mock.Mock(side_effect=KeyboardInterrupt))
         with pytest.raises(KeyboardInterrupt):
             ccgan_tf.train(**options)
     at_step(monkeypatch, "finetune", 1, lambda _: signal.raise_signal(signal.SIGTERM))
@@ -240,7 +240,7 @@ def test_a_full_disk_or_a_damaged_checkpoint_leaves_the_previous_one(copy, monke
     run.save_checkpoint(later)
     newest = copy / "checkpoints/train-00000070.npz"
     whole = newest.read_bytes()
-    at = whole.index(later.arrays["classifier/block8_conv/kernel"].tobytes())
+    at = whole.index(later.arrays["classifier/block6_conv/kernel"].tobytes())
     for damaged in b"", whole[:9000], whole[:at] + b"\1\2\3\4" + whole[at + 4 :]:
         newest.write_bytes(damaged)
         assert run.checkpoint("train").step == 60

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ccgan_tf import console, recipes
+from ccgan_tf import console, places, recipes
 from ccgan_tf.config import Config, EvaluateOptions
 from ccgan_tf.data import assembly, sources
 from ccgan_tf.data.dataset import Dataset, Split
@@ -22,7 +22,7 @@ _READ_BY = ("dataset", "data_dir", "train_split", "eval_split", "load_size", "ho
 
 def own_data(config: Config, data_dir: str | None = None, eval_split: str | None = None) -> Dataset:
     """A run's data as it is now, without the further unlabeled folder."""
-    is_path = recipes.is_path(config.dataset)
+    is_path = places.is_path(config.dataset)
     entries = sources.list_entries(config.dataset, config.unlabeled) if is_path else None
     config = config.changed(
         data_dir=data_dir or config.data_dir,
@@ -62,7 +62,7 @@ def evaluate_runs(runs: Sequence[Run], options: EvaluateOptions) -> list[Evaluat
 
 
 def data_is_gone(config: Config) -> bool:
-    place = config.dataset if recipes.is_path(config.dataset) else config.data_dir
+    place = config.dataset if places.is_path(config.dataset) else config.data_dir
     return config.dataset != "demo" and not Path(place).exists()
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ccgan_tf import recipes
+from ccgan_tf.config import FOLDS
 from ccgan_tf.errors import UserError
 from ccgan_tf.run import Run
 from ccgan_tf.training.methods import METHODS
@@ -93,7 +94,7 @@ def group(runs: Sequence[dict[str, Any]], distinctions: Sequence[str] = ()) -> d
         "mean": statistics.mean(scores) if scores else None,
         "std": statistics.stdev(scores) if len(scores) > 1 else 0.0 if scores else None,
         "classes": by_class,
-        "missing_folds": sorted(set(range(10)) - folds) if in_set else [],
+        "missing_folds": sorted(set(map(int, FOLDS)) - folds) if in_set else [],
         "published": PUBLISHED.get(
             (runs[0]["dataset"], config.method, config.image_size, config.lowres)
         )

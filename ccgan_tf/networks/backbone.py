@@ -65,10 +65,9 @@ class Backbone(keras.layers.Layer):
 
 
 def _leaves(layer: keras.Layer) -> list[keras.Layer]:
-    """The layers that have weights, in order, with nested models opened."""
-    if isinstance(layer, keras.Model):
-        return [leaf for inner in layer.layers for leaf in _leaves(inner)]
-    return [layer] if layer.weights else []
+    """The layers that have weights, in order, with those that hold others opened."""
+    inner = layer.layers if isinstance(layer, keras.Model) else layer._layers
+    return [leaf for each in inner for leaf in _leaves(each)] or ([layer] if layer.weights else [])
 
 
 @dataclasses.dataclass

@@ -40,9 +40,6 @@ class Discriminator(keras.Model):
     def class_logits(self, features: tf.Tensor) -> tf.Tensor:
         return self.class_head(self.head_input(features))
 
-    def call(self, images: tf.Tensor, training: bool = False) -> tf.Tensor:
-        return self.class_logits(self.trunk.bind(Mode(training))(images))
-
     def stock(self, pixels: keras.KerasTensor) -> keras.KerasTensor:
         """The class logits of pixel values from 0 to 255, through layers that share the weights."""
         gather = keras.layers.GlobalAveragePooling2D if self.pooled_head else keras.layers.Flatten

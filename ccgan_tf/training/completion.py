@@ -64,7 +64,7 @@ def _train_stages(run: Run, settings: Settings, dataset: Dataset, deadline: floa
     tuning = stages.finetune_config(config)
     last = tuning if config.finetune_steps else config
     scored = len(dataset.held_out or ()) * config.eval_crops * (1 + run.baseline.finished)
-    scored += 2 * CALIBRATION_IMAGES
+    scored += 0 if config.backbone else 2 * CALIBRATION_IMAGES
     closing = 1.3 * scored * last.image_size**2
 
     def pacer(own: Config, later: float) -> pacing.Pacer | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import keras
 
-from ccgan_tf import console, devices, files, pretrained, recipes, runtime
+from ccgan_tf import console, devices, files, places, pretrained, recipes, runtime
 from ccgan_tf.config import FOLDS, Config
 from ccgan_tf.data import catalog, decoding, sources
 from ccgan_tf.data.dataset import Dataset
@@ -24,13 +24,13 @@ from ccgan_tf.training.resuming import Request, open_run, reconcile
 def train_runs(given: dict[str, Any], place: Path, started: float) -> list[Evaluation]:
     """Trains the run, or each fold, and returns their evaluations; other workers return none."""
     cluster, top, all_folds = devices.cluster(), Run(place), str(given.get("fold")) == "all"
-    places = top.folds() if all_folds else [top]
-    backbone = _backbone(recipes.resolve(given).backbone, places)
+    targets = top.folds() if all_folds else [top]
+    backbone = _backbone(recipes.resolve(given).backbone, targets)
     asked, entries = _resolve(given, backbone)
     named = {name: getattr(asked, name) for name in given.keys() - {*recipes.INCIDENTAL, "fold"}}
     if asked.backbone:  # As it was typed, so that the command holds after a move.
         named["backbone"] = str(given["backbone"])
-    runs = dict(zip(FOLDS if all_folds else [asked.fold], places, strict=True))
+    runs = dict(zip(FOLDS if all_folds else [asked.fold], targets, strict=True))
     requests = {
         run: Request(asked.changed(fold=fold, run_dir=str(run.path)), named, backbone)
         for fold, run in runs.items()
@@ -91,10 +91,10 @@ def _resolve(
     """The recipe for these images and devices, with paths that hold from any directory."""
     config, entries = recipes.resolve(given), None
     paths = {"data_dir": config.data_dir, "unlabeled": config.unlabeled}
-    if recipes.is_path(config.dataset):
+    if places.is_path(config.dataset):
         entries = sources.list_entries(config.dataset, config.unlabeled)
         paths["dataset"] = config.dataset
-    if config.backbone and not recipes.is_preset(config.backbone):
+    if config.backbone and not places.is_preset(config.backbone):
         paths["backbone"] = config.backbone
     side = decoding.typical_side([entry.path for entry in entries or []])
     if config.dataset.startswith("tfds:"):

@@ -21,13 +21,13 @@ def diagnose(rows: Sequence[Mapping[str, Any]]) -> list[str]:
     if real > 0.97 and fake < 0.03:
         findings.append(
             "The discriminator has won outright: it tells nearly every fake from real images, so "
-            "it may be learning artefacts and not objects. Try a higher --generator_rate, "
-            "--reconstruction_weight=20, a smaller --hole_size, or --method=ccgan_patch."
+            "it may be judging artefacts and not objects. Try a higher --generator_rate or, if the "
+            "method fills holes, a higher --reconstruction_weight or a smaller --hole_size."
         )
     if variety < 0.1:
         findings.append(
             "The generator has collapsed: it gives nearly the same output for every input. If it "
-            "does not recover, try a lower --generator_rate, --reconstruction_weight=20, or "
-            "another --seed."
+            "does not recover, try a lower --generator_rate, another --seed or, if the method "
+            "fills holes, a higher --reconstruction_weight."
         )
     return findings

@@ -28,7 +28,7 @@ def start_head(model: CCGAN, dataset: Dataset) -> None:
     bar = console.progress("Fitting the head", len(images), iterable=images, unit="", delay=1)
     features = np.concatenate([batch.features for batch in Network(model).stream(bar)])
     rows = model.label_rows(tf.constant(labeled.labels)).numpy()
-    kernel, bias = fit_head(features, rows, dataset.multi_label)
+    kernel, bias = fit_head(features, rows, dataset.multi_label, c.balance)
     if len(features) > len(rows):  # The pool need not have the labels' proportions.
         # The root halves the estimate's unevenness, much of which is the head's own bias.
         shares = tf.reduce_mean(tf.nn.softmax(features @ kernel + bias), 0) ** 0.5
@@ -40,7 +40,7 @@ def start_head(model: CCGAN, dataset: Dataset) -> None:
 
 
 def fit_head(
-    features: np.ndarray, labels: np.ndarray, multi_label: bool
+    features: np.ndarray, labels: np.ndarray, multi_label: bool, balance: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
     """The kernel and bias for features [N, C], of which the first have the label rows `labels`."""
     centre = features.mean(0)
@@ -49,13 +49,13 @@ def fit_head(
     directions = x / (np.linalg.norm(x, axis=1, keepdims=True) + 1e-12)
     weights = np.full(len(x), LABEL_WEIGHT, np.float32)
     if len(x) > count:
-        kernel, bias = _regress(directions[:count], labels, weights[:count], multi_label)
+        kernel, bias = _regress(directions[:count], labels, weights[:count], multi_label, balance)
         logits = directions @ kernel + bias
         beliefs = tf.nn.softmax(2 * logits / (logits.std() + 1e-12)).numpy()
         beliefs[:count] = LABEL_WEIGHT * labels
         labels = np.concatenate([labels, _spread(directions, beliefs)[count:]])
         weights[count:] = 1
-    kernel, bias = _regress(x, labels, weights, multi_label)
+    kernel, bias = _regress(x, labels, weights, multi_label, balance)
     return kernel / scale, bias - centre @ kernel / scale
 
 
@@ -85,10 +85,10 @@ def _spread(directions: np.ndarray, beliefs: np.ndarray) -> np.ndarray:
 
 
 def _regress(
-    x: np.ndarray, targets: np.ndarray, weights: np.ndarray, multi_label: bool
+    x: np.ndarray, targets: np.ndarray, weights: np.ndarray, multi_label: bool, balance: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """Logistic regression on rows of about unit length, by 300 steps of Nesterov's method."""
-    if not multi_label:  # Each class counts equally.
+    if balance and not multi_label:  # Each class counts equally.
         weights = weights * (targets / (weights @ targets + 1e-12)).sum(1)
     decay, shares = 0.3 / len(x), (weights / weights.sum())[:, None]
     x = np.pad(x, [(0, 0), (0, 1)], constant_values=0.3)

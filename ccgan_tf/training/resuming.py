@@ -1,4 +1,4 @@
-"""Decides whether a command starts, continues, extends or contradicts the run that it names."""
+"""Opens the run that a command names: starts, continues or extends it, or refuses."""
 
 import contextlib
 import dataclasses
@@ -79,9 +79,11 @@ def open_run(
         return
     stack.enter_context(run.locked())
     if Run.exists(run.path):  # Looked at again, since another process may have come first.
-        settings, unfinished = continued()
+        (settings, unfinished), before = continued(), run.settings().config.steps
         run.mark_finished(not unfinished)
         run.write_settings(settings)
+        if settings.config.steps > before and run.baseline.finished:
+            _stretch(run.baseline, settings.config.steps, before)
     else:
         counts = len(dataset.labeled), len(dataset.pool)
         classes = list(dataset.classes), dataset.multi_label
@@ -125,6 +127,14 @@ def open_baseline(run: Run) -> None:
     requested = {name: getattr(config, name) for name in [*settings.requested, "method"]}
     own = dataclasses.replace(settings, config=config, requested=requested, planned=[])
     baseline.create(own, run.trained_on())
+
+
+def _stretch(baseline: Run, steps: int, before: int) -> None:
+    """Lengthens a baseline in the proportion of its run, so that their times stay alike."""
+    stored = baseline.settings()
+    longer = stored.config.changed(steps=stored.config.steps * steps // before, time_limit=None)
+    baseline.mark_finished(False)
+    baseline.write_settings(dataclasses.replace(stored, config=longer))
 
 
 def _is_longer(config: Config, other: Config) -> bool:

@@ -15,6 +15,7 @@ def finetune_config(config: Config) -> Config:
     whole = min(config.load_size // SIZE_STEP * SIZE_STEP, LARGEST_SIZE)
     return config.labels_only().changed(
         image_size=whole if config.trunk == "vgg" else config.image_size,  # The other has one size.
+        hole_size=0,
         min_crop=1.0,
         shift=0.0,
         strong_augmentation=False,
