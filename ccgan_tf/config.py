@@ -98,7 +98,7 @@ class Config(Checked):
     learning_rate: float = option(2e-4, "The discriminator's rate.", low=0)
     generator_rate: float = option(2e-4, "Adam's rate for the generator and patch critic.", low=0)
     beta1: float = option(0.5, "The discriminator's momentum.", low=0, high=0.999)
-    decay: bool = option(False, "Warm the discriminator's rate up, and lower it toward the end.")
+    decay: bool = option(False, "Warm the rates up, and lower them toward the end.")
     muon: bool = option(False, "Train the trunk's kernels with Muon, not Adam.")
     tether: float = option(0.0, "How hard Muon draws kernels back to their start.", low=0, high=100)
     average_decay: float = option(

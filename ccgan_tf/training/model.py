@@ -114,17 +114,22 @@ class CCGAN(keras.Model):
         """Sets the discriminator's and the generator's optimizer; by default, the options' own."""
         super().compile(optimizer=None, jit_compile=False, **kwargs)
         c = self.config
+
+        def rate(peak: float) -> WarmupAndDecay | float:
+            return WarmupAndDecay(peak, self._progress) if c.decay else peak
+
         if optimizer is None:
-            rate = WarmupAndDecay(c.learning_rate, self._progress) if c.decay else c.learning_rate
             kernels = [
                 v for v in self.discriminator.trunk.trainable_variables if v.name == "kernel"
             ]
             muon = functools.partial(Muon, kernels=kernels, tether=c.tether)
-            optimizer = (muon if c.muon else FusedAdam)(rate, c.beta1, epsilon=1e-8)
+            optimizer = (muon if c.muon else FusedAdam)(
+                rate(c.learning_rate), c.beta1, epsilon=1e-8
+            )
         self.optimizers = {"discriminator": optimizer}
         for name in "generator", "critic":
             if getattr(self, name) is not None:
-                self.optimizers[name] = FusedAdam(c.generator_rate, 0.5, epsilon=1e-8)
+                self.optimizers[name] = FusedAdam(rate(c.generator_rate), 0.5, epsilon=1e-8)
         if generator_optimizer is not None and self.generator is not None:
             self.optimizers["generator"] = generator_optimizer
         with self.distribute_strategy.scope():
