@@ -36,9 +36,8 @@ def augment(
     `images` is uint8 [N, H, W, 3]. Image n fills the top left `extents[n]` = (height, width).
     """
     extents = tf.cast(extents, tf.float32)
-    if (
-        excess := round(crop.source * crop.smallest) // crop.size
-    ) > 1:  # Bilinear sampling alone would skip pixels.
+    excess = round(crop.source * crop.smallest) // crop.size
+    if excess > 1:  # Bilinear sampling alone would skip pixels.
         images = tf.nn.avg_pool2d(tf.cast(images, tf.float32), excess, excess, "VALID")
         extents //= excess
     pixels = _sample(images, extents, *_coordinates(extents, draws, name, crop, strong))
