@@ -174,6 +174,11 @@ class Config(Checked):
             )
 
     @property
+    def drops_labels(self) -> bool:
+        """Whether only a seeded draw of the labels is kept."""
+        return bool(self.labels_per_class or self.label_share < 1)
+
+    @property
     def pool_ratio(self) -> int:
         """The unlabeled images that a step reads, for each labeled one."""
         return (

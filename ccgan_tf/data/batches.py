@@ -24,7 +24,7 @@ class Batches:
         if balance:
             groups = [g for g in map(self._labeled.members, range(len(dataset.classes))) if len(g)]
         self._labeled_order = _order(groups, (seed, 0))
-        self._pool_order = _order([np.arange(len(dataset.pool))], (seed, 1))
+        self._pool_order = _order([np.arange(len(self._pool))], (seed, 1))
 
     def labeled(self, step: int) -> Split:
         return self._labeled[self._labeled_order(step * self.size + np.arange(self.size))]

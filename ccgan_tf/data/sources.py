@@ -65,7 +65,7 @@ def for_fold(dataset: Dataset, config: Config) -> Dataset:
     fold, labeled, unlabeled = int(config.fold), dataset.labeled, dataset.unlabeled
     if dataset.folds:
         labeled = labeled[dataset.folds[fold]]
-    if config.labels_per_class or config.label_share < 1:
+    if config.drops_labels:
         rng, kept = np.random.default_rng([config.seed, fold]), np.zeros(len(labeled), bool)
         if not config.labels_per_class:
             kept[rng.permutation(len(labeled))[: round(config.label_share * len(labeled))]] = True

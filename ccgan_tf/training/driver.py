@@ -44,7 +44,7 @@ def train_runs(given: dict[str, Any], place: Path, started: float) -> list[Evalu
     plan.check_machine(config, len(runs))
     whole = sources.load(config, entries)
     config.check_labels(whole.multi_label)
-    if asked.fold != "0" and not (whole.folds or config.labels_per_class or config.label_share < 1):
+    if asked.fold != "0" and not (whole.folds or config.drops_labels):
         raise UserError(
             "This data has no official folds, so --fold draws a subset of the labels: "
             "give its size with --labels_per_class or --label_share, or use another --seed."
