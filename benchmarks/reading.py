@@ -39,7 +39,7 @@ def _write(folder: Path, count: int, size: tuple[int, int], distinct: int) -> Pa
 
 
 def _load(folder: Path, size: int) -> float:
-    from ccgan_tf import recipes
+    from ccgan_tf.config import recipes
     from ccgan_tf.data import sources
 
     start = time.perf_counter()
@@ -95,8 +95,8 @@ def _train(run: Path, size: int, width: int) -> float:
 
 
 def _command(name: str, run: Path, folder: Path) -> float:
-    import ccgan_tf.evaluation.held_out
-    import ccgan_tf.prediction
+    import ccgan_tf.commands.evaluate
+    import ccgan_tf.commands.predict
 
     start = time.perf_counter()
     if name == "predict":

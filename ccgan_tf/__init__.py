@@ -7,7 +7,7 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
-from ccgan_tf.errors import UserError
+from ccgan_tf.base.errors import UserError
 
 # TensorFlow reads these when it is imported. oneDNN is off by default on many processors.
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
@@ -17,7 +17,7 @@ os.environ.setdefault("KERAS_BACKEND", "tensorflow")
 
 if TYPE_CHECKING:
     from ccgan_tf.api import evaluate, inpaint, predict, report, suggest, train
-    from ccgan_tf.training.model import CCGAN
+    from ccgan_tf.model.ccgan import CCGAN
 
 __version__ = "0.1.0"
 __all__ = ["CCGAN", "UserError", "evaluate", "inpaint", "predict", "report", "suggest", "train"]
@@ -26,5 +26,5 @@ __all__ = ["CCGAN", "UserError", "evaluate", "inpaint", "predict", "report", "su
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = "training.model" if name == "CCGAN" else "api"
+    module = "model.ccgan" if name == "CCGAN" else "api"
     return getattr(importlib.import_module(f"{__name__}.{module}"), name)

@@ -9,8 +9,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ccgan_tf import files, places, recipes, runtime
-from ccgan_tf.config import (
+from ccgan_tf.base import files, runtime
+from ccgan_tf.base.errors import UserError
+from ccgan_tf.config import paths as places
+from ccgan_tf.config import recipes
+from ccgan_tf.config.fields import check_names
+from ccgan_tf.config.options import (
     PREDICTION_COLUMNS,
     EvaluateOptions,
     InpaintOptions,
@@ -18,11 +22,9 @@ from ccgan_tf.config import (
     ReportOptions,
     SuggestOptions,
 )
-from ccgan_tf.errors import UserError
-from ccgan_tf.options import check_names
 
 if TYPE_CHECKING:
-    from ccgan_tf.prediction import Prediction
+    from ccgan_tf.commands.predict import Prediction
     from ccgan_tf.run import Run
 
 PathLike = str | os.PathLike[str]
@@ -40,8 +42,8 @@ def train(**options: Any) -> dict[str, Any]:
     place = Path(config.run_dir) if config.run_dir else places.default_run_dir(config, given)
     largest_map = config.batch_size * config.image_size**2 * config.width
     with runtime.tensorflow(small_ops=largest_map <= 2**22 and not config.backbone):
-        from ccgan_tf.evaluation.summary import summarize
-        from ccgan_tf.training.driver import train_runs
+        from ccgan_tf.commands.train.command import train_runs
+        from ccgan_tf.results.summary import summarize
 
         evaluations = train_runs(given, place, started)
         return (summarize(evaluations) if evaluations else {}) | {"run_dir": str(place)}
@@ -51,8 +53,8 @@ def evaluate(*runs: PathLike, **options: Any) -> dict[str, Any]:
     """Scores runs. Returns `metric`, `mean`, `std`, a record for each of `runs`, and `groups`."""
     checked, found = _checked(EvaluateOptions, options), _find(*runs)
     with runtime.tensorflow():
-        from ccgan_tf.evaluation.held_out import evaluate_runs
-        from ccgan_tf.evaluation.summary import summarize
+        from ccgan_tf.commands.evaluate import evaluate_runs
+        from ccgan_tf.results.summary import summarize
 
         evaluations = evaluate_runs(found, checked)
     if all(evaluation["score"] is None for evaluation in evaluations):
@@ -64,7 +66,7 @@ def inpaint(run: PathLike, *images: PathLike, **options: Any) -> dict[str, Any]:
     """Fills holes. Returns the paths written (`grid`, `images`) and the mean `psnr` by mask."""
     checked, found = _checked(InpaintOptions, options), _first(run)
     with runtime.tensorflow():
-        from ccgan_tf.inpainting.command import inpaint_images
+        from ccgan_tf.commands.inpaint import inpaint_images
 
         return inpaint_images(found, [os.fspath(image) for image in images], checked)
 
@@ -82,7 +84,7 @@ def predict(run: PathLike, *inputs: PathLike, **options: Any) -> list["Predictio
                     f"{out} holds something other than predictions: choose another --out."
                 )
     with runtime.tensorflow():
-        from ccgan_tf.prediction import csv_rows, predict_files
+        from ccgan_tf.commands.predict import csv_rows, predict_files
 
         predictions = predict_files(found, [os.fspath(item) for item in inputs])
         if out:
@@ -97,7 +99,7 @@ def suggest(run: PathLike, **options: Any) -> list[str]:
     if out.exists():
         raise UserError(f"{out} exists, and may hold your labels: choose another --out.")
     with runtime.tensorflow():
-        from ccgan_tf.suggestions import suggest_labels
+        from ccgan_tf.commands.suggest import suggest_labels
 
         return suggest_labels(found, out, checked)
 
@@ -107,7 +109,7 @@ def report(run: PathLike, **options: Any) -> Path:
     checked, found = _checked(ReportOptions, options), _find(run)
     out = _output(checked.out, ".html")
     with runtime.tensorflow():
-        from ccgan_tf.reporting.page import report_runs
+        from ccgan_tf.results.report.page import report_runs
 
         report_runs(out, found, checked.data_dir)
         return out

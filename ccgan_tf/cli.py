@@ -11,13 +11,16 @@ from typing import Any, NamedTuple, NoReturn
 
 from absl import flags
 
-from ccgan_tf import __version__, api, config, files, recipes
-from ccgan_tf.errors import Interrupted, UserError
-from ccgan_tf.options import check_names, option_type
+from ccgan_tf import __version__, api
+from ccgan_tf.base import files
+from ccgan_tf.base.errors import Interrupted, UserError
+from ccgan_tf.config import options as config
+from ccgan_tf.config import recipes
+from ccgan_tf.config.fields import check_names, option_type
 
 
 def _print_scores(summary: dict[str, Any], options: dict[str, Any]) -> None:
-    from ccgan_tf.evaluation.tables import render
+    from ccgan_tf.results.tables import render
 
     if "runs" in summary:
         print(json.dumps(summary) if options.get("json") else render(summary))
@@ -33,7 +36,7 @@ def _print_inpaintings(result: dict[str, Any], options: dict[str, Any]) -> None:
 
 
 def _print_predictions(predictions: list[Any], options: dict[str, Any]) -> None:
-    from ccgan_tf.prediction import csv_rows
+    from ccgan_tf.commands.predict import csv_rows
 
     if "out" in options:
         print(f"Wrote {len(predictions):,} predictions to {options['out']}")

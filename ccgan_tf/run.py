@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 import filelock
 import numpy as np
 
-from ccgan_tf import console, files
-from ccgan_tf.config import FOLDS, STAGE_STEPS, Config
-from ccgan_tf.errors import UserError
+from ccgan_tf.base import console, files
+from ccgan_tf.base.errors import UserError
+from ccgan_tf.config.options import FOLDS, STAGE_STEPS, Config
 
 FORMAT_VERSION = 1
 STAGES = tuple(STAGE_STEPS)

@@ -12,7 +12,7 @@ import ccgan_tf  # Before TensorFlow, as in the commands.
 import tensorflow as tf
 from helpers import TINY, write_classes
 
-from ccgan_tf import devices
+from ccgan_tf.base import devices
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ccgan_tf.data.voc import CLASSES as VOC_CLASSES
+from ccgan_tf.data.readers.voc import CLASSES as VOC_CLASSES
 from ccgan_tf.run import Run
 
 ROOT = Path(__file__).parent.parent

@@ -12,12 +12,14 @@ from helpers import TINY, assert_same_arrays, final_arrays, random_batch, relati
 from keras import layers
 
 import ccgan_tf
-from ccgan_tf import CCGAN, UserError, pretrained
+from ccgan_tf import CCGAN, UserError
+from ccgan_tf.config.methods import METHODS
+from ccgan_tf.model import state
+from ccgan_tf.networks import pretrained
 from ccgan_tf.networks.backbone import Backbone
 from ccgan_tf.networks.blocks import Mode
 from ccgan_tf.run import Run
-from ccgan_tf.training import probe, state
-from ccgan_tf.training.methods import METHODS
+from ccgan_tf.training import first_head as probe
 
 
 def residual_net(side=None):

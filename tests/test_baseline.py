@@ -7,9 +7,10 @@ import pytest
 from helpers import TINY, assert_same_arrays, contents, final_arrays
 
 import ccgan_tf
-from ccgan_tf import recipes
-from ccgan_tf.data import demo, sources
-from ccgan_tf.evaluation import metrics, tables
+from ccgan_tf.config import recipes
+from ccgan_tf.data import sources
+from ccgan_tf.data.readers import demo
+from ccgan_tf.results import metrics, tables
 from ccgan_tf.run import Run
 
 
@@ -35,7 +36,7 @@ def test_a_baseline_is_added_to_a_finished_run_and_follows_its_length(trained, t
 def test_the_run_and_its_baseline_share_the_time_limit(photos, tmp_path, monkeypatch):
     given = []
     monkeypatch.setattr(
-        "ccgan_tf.training.completion._complete",
+        "ccgan_tf.commands.train.finish._complete",
         lambda run, dataset, deadline: given.append((run.path, deadline)),
     )
     monkeypatch.setattr("time.monotonic", lambda: 0.0)

@@ -9,11 +9,12 @@ from helpers import ROOT, TINY, flags, run_script
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from ccgan_tf import places, recipes
-from ccgan_tf.config import Config
-from ccgan_tf.options import parse_duration
+from ccgan_tf.commands.train import announce as plan
+from ccgan_tf.config import paths as places
+from ccgan_tf.config import recipes
+from ccgan_tf.config.fields import parse_duration
+from ccgan_tf.config.options import Config
 from ccgan_tf.run import Run
-from ccgan_tf.training import plan
 
 
 def test_the_three_scripts_end_to_end(tmp_path):

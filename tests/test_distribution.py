@@ -13,11 +13,11 @@ from helpers import ROOT, TINY, final_arrays, flags, random_batch, relative_erro
 
 import ccgan_tf
 from ccgan_tf import CCGAN, UserError
-from ccgan_tf.data import demo
 from ccgan_tf.data.batches import Batches
 from ccgan_tf.data.dataset import ArrayStore, Dataset
+from ccgan_tf.data.readers import demo
+from ccgan_tf.model import state
 from ccgan_tf.run import Run
-from ccgan_tf.training import state
 
 
 class WithStoredStatistics(CCGAN):
@@ -70,7 +70,7 @@ def test_a_checkpoint_moves_from_one_replica_to_two_and_back(
     run = shutil.copytree(trained, tmp_path / "run")
     ccgan_tf.train(dataset=photos, run_dir=run, **TINY | {"steps": 62})
     monkeypatch.undo()
-    assert ccgan_tf.devices.cluster().replicas == 1
+    assert ccgan_tf.base.devices.cluster().replicas == 1
     ccgan_tf.train(dataset=photos, run_dir=run, **TINY | {"steps": 64})
     before, after = final_arrays(trained), final_arrays(run)
     assert after["optimizer/discriminator/iteration/0"] == 64

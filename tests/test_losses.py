@@ -3,8 +3,8 @@ import pytest
 import tensorflow as tf
 from numpy.testing import assert_allclose
 
-from ccgan_tf.training import losses, terms
-from ccgan_tf.training.methods import METHODS
+from ccgan_tf.config.methods import METHODS
+from ccgan_tf.model import losses, terms
 
 
 def sigmoid(x):

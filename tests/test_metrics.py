@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ccgan_tf.evaluation.metrics import average_precision, map_interval, wilson_interval
+from ccgan_tf.results.metrics import average_precision, map_interval, wilson_interval
 
 
 def test_average_precision_worked_by_hand_with_a_difficult_object():

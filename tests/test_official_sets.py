@@ -12,11 +12,13 @@ import tensorflow_datasets as tfds
 from helpers import TINY, assert_same_arrays, final_arrays, picture, write_stl10, write_voc
 
 import ccgan_tf
-from ccgan_tf import UserError, recipes
-from ccgan_tf.data import download, sources
+from ccgan_tf import UserError
+from ccgan_tf.config import recipes
+from ccgan_tf.data import sources
 from ccgan_tf.data.batches import Batches
-from ccgan_tf.evaluation.summary import PUBLISHED
-from ccgan_tf.evaluation.tables import render
+from ccgan_tf.data.readers import download
+from ccgan_tf.results.summary import PUBLISHED
+from ccgan_tf.results.tables import render
 from ccgan_tf.run import Run
 
 official_archive = download.official_archive

@@ -10,11 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ccgan_tf
-from ccgan_tf import UserError, recipes
-from ccgan_tf.data import sources, table
+from ccgan_tf import UserError
+from ccgan_tf.commands.evaluate import own_data
+from ccgan_tf.config import recipes
+from ccgan_tf.data import sources
 from ccgan_tf.data.batches import Batches
 from ccgan_tf.data.entries import tidy
-from ccgan_tf.evaluation.held_out import own_data
+from ccgan_tf.data.readers import table
 
 
 def load(source, **options):

@@ -11,15 +11,16 @@ from helpers import picture, write_classes
 from PIL import Image, ImageOps
 
 import ccgan_tf
-from ccgan_tf import UserError, recipes
-from ccgan_tf.config import MASKS
+from ccgan_tf import UserError
+from ccgan_tf.commands.suggest import pick_varied
+from ccgan_tf.config import recipes
+from ccgan_tf.config.options import MASKS
 from ccgan_tf.data import sources
-from ccgan_tf.evaluation.summary import summarize
-from ccgan_tf.evaluation.tables import render
-from ccgan_tf.inference import Inpaintings
-from ccgan_tf.inpainting import grid
+from ccgan_tf.inference.classifier import Inpaintings
+from ccgan_tf.results import grids as grid
+from ccgan_tf.results.summary import summarize
+from ccgan_tf.results.tables import render
 from ccgan_tf.run import Run
-from ccgan_tf.suggestions import pick_varied
 from ccgan_tf.training import health
 
 

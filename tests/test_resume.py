@@ -24,10 +24,13 @@ from helpers import (
 from tensorflow.python.eager import context
 
 import ccgan_tf
-from ccgan_tf import UserError, devices
-from ccgan_tf.errors import Interrupted
+from ccgan_tf import UserError
+from ccgan_tf.base import devices
+from ccgan_tf.base.errors import Interrupted
+from ccgan_tf.commands.train import command as driver
+from ccgan_tf.commands.train import finish as completion
 from ccgan_tf.run import Checkpoint, Run
-from ccgan_tf.training import completion, driver, health
+from ccgan_tf.training import health
 from ccgan_tf.training.loop import Stage
 from ccgan_tf.training.pacing import Pacer, allowance
 

@@ -16,7 +16,7 @@ from PIL import Image
 import ccgan_tf
 from ccgan_tf import UserError
 from ccgan_tf.data.cache import cached_files
-from ccgan_tf.inference import Classifier, central_views
+from ccgan_tf.inference.classifier import Classifier, central_views
 from ccgan_tf.run import Run
 
 WITHOUT_KERAS = """

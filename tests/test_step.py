@@ -7,13 +7,13 @@ import tensorflow as tf
 from helpers import picture, random_batch, relative_error
 
 from ccgan_tf import CCGAN
-from ccgan_tf.training import state
-from ccgan_tf.training.draws import Draws
-from ccgan_tf.training.forward import forward as forward_pass
-from ccgan_tf.training.forward import teach
-from ccgan_tf.training.methods import METHODS
-from ccgan_tf.training.optimizers import FusedAdam, Muon, orthogonalize
-from ccgan_tf.training.views import draw_views
+from ccgan_tf.config.methods import METHODS
+from ccgan_tf.model import state
+from ccgan_tf.model.forward import forward as forward_pass
+from ccgan_tf.model.forward import teach
+from ccgan_tf.model.optimizers import FusedAdam, Muon, orthogonalize
+from ccgan_tf.model.views.draws import Draws
+from ccgan_tf.model.views.step_views import draw_views
 
 TUNED = {"trunk": "compact", "muon": True, "unet": True, "hole_every": 4}
 

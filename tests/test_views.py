@@ -6,10 +6,10 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ccgan_tf.config import MASKS
-from ccgan_tf.training.augmentation import Crop, augment
-from ccgan_tf.training.draws import Draws
-from ccgan_tf.training.masks import draw_masks
+from ccgan_tf.config.options import MASKS
+from ccgan_tf.model.views.augmentation import Crop, augment
+from ccgan_tf.model.views.draws import Draws
+from ccgan_tf.model.views.masks import draw_masks
 
 
 def holes(scheme, size=32, hole=16, count=64):

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ccgan_tf import console
-from ccgan_tf.config import Config
+from ccgan_tf.base import console
+from ccgan_tf.base.errors import UserError
+from ccgan_tf.config.options import Config
 from ccgan_tf.data.cache import cached_files
 from ccgan_tf.data.dataset import Dataset, Images, Split
 from ccgan_tf.data.entries import SPLIT_NAMES, Entry, class_names, name_key
-from ccgan_tf.errors import UserError
 
 HOLDOUT = "holdout"
 

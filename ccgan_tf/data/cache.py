@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ccgan_tf import console
+from ccgan_tf.base import console
+from ccgan_tf.base.errors import UserError
 from ccgan_tf.data import decoding
 from ccgan_tf.data.dataset import Images, digest_of
-from ccgan_tf.errors import UserError
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS pixels (digest INTEGER PRIMARY KEY, height, data);

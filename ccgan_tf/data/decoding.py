@@ -16,9 +16,9 @@ import pillow_heif
 import tensorflow as tf
 from PIL import Image, ImageOps
 
-from ccgan_tf import preprocessing
-from ccgan_tf.errors import UserError
-from ccgan_tf.runtime import cores
+from ccgan_tf.base.errors import UserError
+from ccgan_tf.base.runtime import cores
+from ccgan_tf.data import preprocessing
 
 pillow_heif.register_heif_opener()
 # Pillow refuses twice this many pixels from the header alone, and only warns below that.

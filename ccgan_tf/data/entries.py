@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ccgan_tf.errors import UserError
+from ccgan_tf.base.errors import UserError
 
 _SPLITS = {
     "train": ("train", "training"),

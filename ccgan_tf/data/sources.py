@@ -5,16 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ccgan_tf import console
-from ccgan_tf.config import Config
-from ccgan_tf.data import demo, stl10, voc
+from ccgan_tf.base import console
+from ccgan_tf.base.errors import UserError
+from ccgan_tf.config.options import Config
 from ccgan_tf.data.assembly import assemble, read_entries
-from ccgan_tf.data.catalog import read_catalog
 from ccgan_tf.data.dataset import Dataset, Images
 from ccgan_tf.data.entries import Entry
-from ccgan_tf.data.folder import find_images, list_folder
-from ccgan_tf.data.table import list_table
-from ccgan_tf.errors import UserError
+from ccgan_tf.data.readers import demo, stl10, voc
+from ccgan_tf.data.readers.catalog import read_catalog
+from ccgan_tf.data.readers.folder import find_images, list_folder
+from ccgan_tf.data.readers.table import list_table
 
 _READERS = {"demo": demo.read, "stl10": stl10.read, "voc2007": voc.read}
 

@@ -1,1 +1,1 @@
-"""From a batch to an update, and the loop around that step."""
+"""The loop around the step: pacing, checkpoints, logs and health checks."""

@@ -13,17 +13,17 @@ from typing import Any
 import keras
 import numpy as np
 
-from ccgan_tf import console, devices
-from ccgan_tf.config import STAGE_STEPS
+from ccgan_tf.base import console, devices
+from ccgan_tf.base.errors import Interrupted, UserError
+from ccgan_tf.base.runtime import LOWER
+from ccgan_tf.config.fields import parse_duration
+from ccgan_tf.config.options import STAGE_STEPS
 from ccgan_tf.data.batches import Batches
 from ccgan_tf.data.dataset import Dataset
-from ccgan_tf.errors import Interrupted, UserError
-from ccgan_tf.inference import calibrate, central_views, sample_rows
-from ccgan_tf.options import parse_duration
+from ccgan_tf.inference.classifier import calibrate, central_views, sample_rows
+from ccgan_tf.model import state
+from ccgan_tf.model.ccgan import CCGAN
 from ccgan_tf.run import Checkpoint, Run
-from ccgan_tf.runtime import LOWER
-from ccgan_tf.training import state
-from ccgan_tf.training.model import CCGAN
 from ccgan_tf.training.monitor import Monitor
 from ccgan_tf.training.pacing import FEWEST_STEPS, Pacer
 

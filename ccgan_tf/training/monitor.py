@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 from PIL import Image
 
-from ccgan_tf import console, files
+from ccgan_tf.base import console, files
 from ccgan_tf.run import Run
 from ccgan_tf.training import health
 

@@ -1,9 +1,9 @@
 """Fits a stage's number of steps to a deadline, from the speed that it shows."""
 
-from ccgan_tf import console
-from ccgan_tf.config import Config
-from ccgan_tf.options import parse_duration
-from ccgan_tf.training.methods import METHODS
+from ccgan_tf.base import console
+from ccgan_tf.config.fields import parse_duration
+from ccgan_tf.config.methods import METHODS
+from ccgan_tf.config.options import Config
 
 FINETUNE_SHARE = 0.15  # Of the time limit, at most.
 PROBE_SHARE, LONGEST_PROBE = 0.03, 20.0  # How long the speed is watched before the plan is made.

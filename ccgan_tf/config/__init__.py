@@ -1,0 +1,1 @@
+"""The options: their declarations, the recipes that fill them in, and the table of methods."""

@@ -1,0 +1,94 @@
+"""Any set of tensorflow-datasets that has an image and a label."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from PIL import Image
+
+from ccgan_tf.base import console
+from ccgan_tf.base.errors import UserError
+from ccgan_tf.data import decoding
+from ccgan_tf.data.assembly import split_name
+from ccgan_tf.data.cache import Cache, CachedStore
+from ccgan_tf.data.dataset import Images
+from ccgan_tf.data.entries import Entry
+
+
+def fixed_side(name: str, data_dir: str) -> int | None:
+    """The shorter side of the set's images, if they all have one shape."""
+    builder, image_key, _ = _prepared(name, Path(data_dir))
+    sides = builder.info.features[image_key].shape[:2]
+    return min(sides) if all(sides) else None
+
+
+def read_catalog(name: str, data_dir: str, side: int) -> tuple[list[Entry], Images]:
+    """Every split of the set, through the image cache. A label of -1 is no label."""
+    builder, image_key, label_key = _prepared(name, Path(data_dir))
+    classes, cache = builder.info.features[label_key].names, Cache(side)
+    stamp = f"{builder.data_dir} {Path(builder.data_dir).stat().st_mtime_ns}"
+    entries, images = [], Images()
+    for split, info in builder.info.splits.items():
+        keys = [f"tfds:{builder.info.full_name}/{split}/{n}" for n in range(info.num_examples)]
+        stamps = [stamp] * len(keys)
+        if not cache.look_up(keys, stamps)[:, 1].all():
+            pixels = _pixels(builder.as_dataset(split=split), image_key, side)
+            bar = console.progress(f"Reading {split}", len(keys), iterable=pixels, unit="", delay=1)
+            cache.add(zip(keys, stamps, bar, strict=True))
+        images += Images.of(CachedStore(cache, keys, cache.look_up(keys, stamps)))
+        labels = _labels(builder, split, label_key)
+        role = split_name(split).replace("unlabeled", "train")
+        for key, label in zip(keys, labels, strict=True):
+            entries.append(Entry(key, (classes[label],) if label >= 0 else (), role))
+    return entries, images
+
+
+def _prepared(name: str, data_dir: Path) -> tuple[Any, str, str]:
+    """The set's builder, after any download, and the keys of its image and its label."""
+    import tensorflow_datasets as tfds
+
+    # Without this, it asks cloud storage about every set, and stalls when offline.
+    tfds.core.utils.gcs_utils._is_gcs_disabled = True
+    try:
+        builder = tfds.builder(name, data_dir=data_dir, try_gcs=False)
+    except (tfds.core.DatasetNotFoundError, ValueError) as error:
+        raise UserError(f"tensorflow-datasets has no set {name}: check its catalog.") from error
+
+    def key(preferred: str, kind: type) -> str:
+        keys = [k for k, feature in builder.info.features.items() if isinstance(feature, kind)]
+        if preferred not in keys and len(keys) != 1:
+            raise UserError(
+                f"tfds:{name} does not have one {preferred} an example: choose another."
+            )
+        return preferred if preferred in keys else keys[0]
+
+    keys = key("image", tfds.features.Image), key("label", tfds.features.ClassLabel)
+    options = tfds.download.DownloadConfig(try_download_gcs=False)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            builder.download_and_prepare(download_config=options)
+    except Exception as error:  # Each builder fails in its own way.
+        reason = " ".join(str(error).split())[:200]
+        raise UserError(
+            f"Could not prepare tfds:{name} ({reason}). Put its archives in "
+            f"{data_dir / 'downloads' / 'manual'}, or copy a prepared set to {data_dir}."
+        ) from error
+    return builder, *keys
+
+
+def _pixels(examples: tf.data.Dataset, key: str, side: int) -> Iterator[np.ndarray]:
+    for example in examples.as_numpy_iterator():
+        values = example[key]
+        image = Image.fromarray(values[..., 0] if values.shape[-1] == 1 else values)
+        yield np.asarray(decoding.standardizer(side)(np.asarray(decoding.to_rgb(image))))
+
+
+def _labels(builder: Any, split: str, key: str) -> list[int]:
+    import tensorflow_datasets as tfds
+
+    examples = builder.as_dataset(split=split, decoders=tfds.decode.PartialDecoding({key: True}))
+    return [int(n) for batch in examples.batch(4096).as_numpy_iterator() for n in batch[key]]

@@ -1,1 +1,0 @@
-"""Scores on held-out images, and the tables that show them."""

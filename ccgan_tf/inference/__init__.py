@@ -1,0 +1,1 @@
+"""Trained networks at work: classifying images and filling holes."""

@@ -1,1 +1,0 @@
-"""In-painting grids and full-size results."""

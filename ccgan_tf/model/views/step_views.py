@@ -1,0 +1,51 @@
+"""A step's real images and masks: everything random that needs no network."""
+
+import tensorflow as tf
+
+from ccgan_tf.config.options import Config
+from ccgan_tf.model.views.augmentation import Crop, augment
+from ccgan_tf.model.views.draws import Draws
+from ccgan_tf.model.views.masks import draw_masks
+
+Batch = dict[str, tf.Tensor]
+
+
+def checked_pixels(images: tf.Tensor) -> tf.Tensor:
+    if images.dtype != tf.uint8:
+        raise ValueError(f"CCGAN takes uint8 images from 0 to 255, not {images.dtype.name}.")
+    return images
+
+
+def draw_views(c: Config, batch: Batch, draws: Draws) -> dict[str, tf.Tensor]:
+    """The views that the options call for.
+
+    "labeled" and "unlabeled" show their sources, and "weak" is the teacher's view of the second.
+    "real" holds those of "unlabeled" that get a hole, and "masks" their holes.
+    """
+    crop = Crop(c.image_size, c.min_crop, c.shift, c.flip, c.load_size)
+
+    def view(source: str, name: str, strong: bool) -> tf.Tensor:
+        images = checked_pixels(batch[source])
+        count, *shape, _ = images.shape
+        if count is None:
+            raise ValueError(
+                "CCGAN needs batches of one size: pass drop_remainder=True to batch()."
+            )
+        extents = batch.get(f"{source}_extents", [shape] * count)
+        return augment(images, extents, draws.of(count), name, crop, strong)
+
+    views = {"labeled": view("labeled", "labeled", c.strong_augmentation)}
+    if c.pool_ratio:
+        views["unlabeled"] = view("unlabeled", "real", strong=bool(c.consistency_weight))
+        views["real"] = views["unlabeled"][:: c.hole_every]
+        holes = draws.of(views["real"].shape[0])
+        views["masks"] = draw_masks(c.mask, holes, c.image_size, c.hole_size)
+    if c.consistency_weight:
+        views["weak"] = view("unlabeled", "weak", strong=False)
+    return views
+
+
+def with_every(images: tf.Tensor, every: int, replacements: tf.Tensor) -> tf.Tensor:
+    """`images`, with `images[::every]` replaced."""
+    rows = tf.range(0, images.shape[0], every)[:, None]
+    return tf.tensor_scatter_nd_update(images, rows, replacements)

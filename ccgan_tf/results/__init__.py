@@ -1,0 +1,1 @@
+"""What is made from a trained network: scores, tables, grids, the report and the exports."""
