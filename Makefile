@@ -1,13 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: install demo test lint benchmarks
+.PHONY: install demo test lint benchmarks constraints
 
 install: .venv/installed
 
-.venv/installed: setup.cfg
+.venv/installed: setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(INSTALL) '.[dev]'
 	touch $@
 
 demo: install
@@ -21,7 +22,15 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
 
 benchmarks: install
-	$(BIN)/python -m pip install --quiet --editable '.[benchmarks]'
+	$(INSTALL) '.[benchmarks]'
 	$(BIN)/python -m benchmarks
+
+# Pins the newest releases that setup.cfg allows. Run the tests before you commit them.
+constraints:
+	$(PYTHON) -m venv --clear .venv
+	$(BIN)/python -m pip install --quiet --editable '.[dev,pretrained]'
+	{ echo '# Releases that are known to work together. `make constraints` renews them.'; \
+	  $(BIN)/python -m pip freeze --exclude-editable; } > constraints.txt

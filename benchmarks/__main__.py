@@ -1,4 +1,4 @@
-"""Prints the table of docs/benchmarks.md. Usage: python -m benchmarks [GROUP...]"""
+"""Prints the figures of docs/benchmarks.md. Usage: python -m benchmarks [GROUP...]"""
 
 import os
 import sys

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ccgan_tf.run import Run
+from ccgan_tf.run import LogRow, Run
 
 TRAIN = Path(__file__).parent.parent / "train.py"
 _GIB = 2**30 if sys.platform == "darwin" else 2**20  # In the unit of `ru_maxrss`.
@@ -30,7 +30,7 @@ def apart(function: Callable[..., float], *arguments: Any) -> tuple[float, float
 
 
 class Training(NamedTuple):
-    rows: list[dict[str, Any]]
+    rows: list[LogRow]
     first_row_seconds: float
     peak_gib: float
 

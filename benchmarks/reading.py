@@ -43,7 +43,7 @@ def _load(folder: Path, size: int) -> float:
     from ccgan_tf.data import sources
 
     start = time.perf_counter()
-    sources.load(recipes.resolve({"dataset": folder, "image_size": size})).fingerprint()
+    sources.load(recipes.apply({"dataset": str(folder), "image_size": size})).fingerprint()
     return time.perf_counter() - start
 
 
@@ -91,7 +91,7 @@ def _train(run: Path, size: int, width: int) -> float:
     data = _write(run.with_name(f"{run.name}-data"), 20, (size, size), distinct=20)
     options = {"image_size": size, "width": width, "batch_size": 8, "steps": 1}
     result = ccgan_tf.train(dataset=data, run_dir=run, method="supervised", trunk="vgg", **options)
-    return float(result["mean"])
+    return result["mean"] or 0.0
 
 
 def _command(name: str, run: Path, folder: Path) -> float:

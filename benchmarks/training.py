@@ -18,7 +18,7 @@ SMALL = Case("ccgan", 32, 16, 32)
 def _step(case: Case, steps: int, peers: tuple[str, ...] = ("keras",)) -> Iterator[Row]:
     every = max(steps // 10, 1)
     ours = watch_training(2 + steps // every, dataset="demo", log_every=every, **case._asdict())
-    speed = statistics.median(row["images_per_second"] for row in ours.rows[2:])
+    speed = statistics.median(row.values["images_per_second"] for row in ours.rows[2:])
     title = f"{case.method}, {case.image_size} px, width {case.width}, batch {case.batch_size}"
     title += f", low resolution {case.lowres}" if case.lowres else ""
     for library in peers:

@@ -5,28 +5,38 @@ import json
 import re
 import signal
 import sys
-import textwrap
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from absl import flags
 
 from ccgan_tf import __version__, api
-from ccgan_tf.base import files
+from ccgan_tf.base import console, files
 from ccgan_tf.base.errors import Interrupted, UserError
-from ccgan_tf.config import options as config
-from ccgan_tf.config import recipes
-from ccgan_tf.config.fields import check_names, option_type
+from ccgan_tf.config.command_options import (
+    EvaluateOptions,
+    InpaintOptions,
+    PredictOptions,
+    ReportOptions,
+    SuggestOptions,
+)
+from ccgan_tf.config.fields import Options, check_names, rules_of, type_of
+from ccgan_tf.config.help import describe
+from ccgan_tf.config.options import Config
+from ccgan_tf.results.records import Summary
+from ccgan_tf.results.tables import render
+
+if TYPE_CHECKING:
+    from ccgan_tf.commands.inpaint import InpaintResult
+    from ccgan_tf.commands.predict import Prediction
 
 
-def _print_scores(summary: dict[str, Any], options: dict[str, Any]) -> None:
-    from ccgan_tf.results.tables import render
-
+def _print_scores(summary: Summary, options: Options) -> None:
     if "runs" in summary:
         print(json.dumps(summary) if options.get("json") else render(summary))
 
 
-def _print_inpaintings(result: dict[str, Any], options: dict[str, Any]) -> None:
+def _print_inpaintings(result: "InpaintResult", options: Options) -> None:
     for mask, psnr in result["psnr"].items():
         print(f"PSNR inside the hole, {mask} mask: {psnr:.2f} dB")
     for path in filter(None, [*result["images"], result["grid"]]):
@@ -35,7 +45,7 @@ def _print_inpaintings(result: dict[str, Any], options: dict[str, Any]) -> None:
         print("For the filled images at their own size, add --out_dir.", file=sys.stderr)
 
 
-def _print_predictions(predictions: list[Any], options: dict[str, Any]) -> None:
+def _print_predictions(predictions: list["Prediction"], options: Options) -> None:
     from ccgan_tf.commands.predict import csv_rows
 
     if "out" in options:
@@ -45,8 +55,8 @@ def _print_predictions(predictions: list[Any], options: dict[str, Any]) -> None:
         files.write_rows(sys.stdout, csv_rows(predictions))
 
 
-def _print_suggestions(paths: list[str], options: dict[str, Any]) -> None:
-    out = options.get("out", config.SuggestOptions.out)
+def _print_suggestions(paths: list[str], options: Options) -> None:
+    out = options.get("out", SuggestOptions.out)
     print(f"Wrote {out}. Label its first {len(paths)} rows, then train with --dataset={out}")
 
 
@@ -54,20 +64,16 @@ class Command(NamedTuple):
     function: Callable[..., Any]
     options: Any
     arguments: str
-    show: Callable[[Any, dict[str, Any]], None]
+    show: Callable[[Any, Options], None]
 
 
 COMMANDS = {
-    "train": Command(api.train, config.Config, "", _print_scores),
-    "evaluate": Command(api.evaluate, config.EvaluateOptions, "RUN...", _print_scores),
-    "inpaint": Command(api.inpaint, config.InpaintOptions, "RUN [IMAGE...]", _print_inpaintings),
-    "predict": Command(
-        api.predict, config.PredictOptions, "RUN FILE_OR_FOLDER...", _print_predictions
-    ),
-    "suggest": Command(api.suggest, config.SuggestOptions, "RUN", _print_suggestions),
-    "report": Command(
-        api.report, config.ReportOptions, "RUN", lambda path, _: print(f"Wrote {path}")
-    ),
+    "train": Command(api.train, Config, "", _print_scores),
+    "evaluate": Command(api.evaluate, EvaluateOptions, "RUN...", _print_scores),
+    "inpaint": Command(api.inpaint, InpaintOptions, "RUN [IMAGE...]", _print_inpaintings),
+    "predict": Command(api.predict, PredictOptions, "RUN FILE_OR_FOLDER...", _print_predictions),
+    "suggest": Command(api.suggest, SuggestOptions, "RUN", _print_suggestions),
+    "report": Command(api.report, ReportOptions, "RUN", lambda path, _: print(f"Wrote {path}")),
 }
 _DEFINE = {
     str: flags.DEFINE_string,
@@ -76,12 +82,6 @@ _DEFINE = {
     bool: flags.DEFINE_bool,
 }
 _HELP = {"--help", "-h", "-help", "--helpfull", "--helpshort"}
-_PRESETS = (
-    "Defaults are in brackets; where there are two, the first is for stl10 and the second for your "
-    "own data, whose sizes also follow the images, the devices and --time_limit. voc2007 differs "
-    "from stl10 in its sizes, crops and steps. The paper's methods keep its trunk and optimizer on "
-    "any data, and --backbone has defaults of its own: see docs/pretrained.md."
-)
 
 
 def main(command: str | None = None) -> NoReturn:
@@ -105,23 +105,23 @@ def _dispatch(words: Sequence[str]) -> None:
     if name == "--version":
         print(__version__)
     elif name in _HELP:
-        lines = [f"  {name:9} {command.options.__doc__}" for name, command in COMMANDS.items()]
-        print("\n".join(["Usage: ccgan COMMAND [--help] ...", "", *lines]))
+        rows = [(f"  {name}", command.options.__doc__) for name, command in COMMANDS.items()]
+        print("Usage: ccgan COMMAND [--help] ...", console.table(rows), sep="\n\n")
     elif name not in COMMANDS:
         raise UserError(f"There is no command {name}: use {', '.join(COMMANDS)}.")
     elif _HELP & set(rest):
-        print(_help(name))
+        print(_usage(name), describe(COMMANDS[name].options, "--helpfull" in rest), sep="\n\n")
     else:
         command = COMMANDS[name]
         arguments, options = _parse(name, rest)
         command.show(command.function(*arguments, **options), options)
 
 
-def _parse(name: str, words: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
+def _parse(name: str, words: Sequence[str]) -> tuple[list[str], Options]:
     """The arguments, and only those flags that were given."""
     command, values = COMMANDS[name], flags.FlagValues()
     for field in dataclasses.fields(command.options):
-        _DEFINE[option_type(field)](field.name, None, field.metadata["help"], flag_values=values)  # type: ignore[operator]
+        _DEFINE[type_of(field)](field.name, None, rules_of(field).help, flag_values=values)  # type: ignore[operator]
     try:
         # --batch-size is --batch_size.
         words = [re.sub(r"(?<=^--)[\w-]+", lambda m: m[0].replace("-", "_"), w) for w in words]
@@ -140,23 +140,3 @@ def _parse(name: str, words: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
 
 def _usage(name: str) -> str:
     return " ".join(f"Usage: ccgan {name} {COMMANDS[name].arguments} [--flag=value...]".split())
-
-
-def _help(name: str) -> str:
-    options = COMMANDS[name].options
-    lines = [_usage(name), "", options.__doc__, ""]
-    defaults = [options]
-    if options is config.Config:
-        defaults = [recipes.resolve({"dataset": name}) for name in ("stl10", "photos")]
-        lines += [textwrap.fill(_PRESETS, 100), ""]
-    for field in dataclasses.fields(options):
-        flag = f"--[no]{field.name}" if option_type(field) is bool else f"--{field.name}"
-        text, choices = field.metadata["help"], field.metadata["choices"]
-        text += f" One of: {', '.join(choices)}." if choices else ""
-        values = (getattr(each, field.name) for each in defaults)
-        shown = dict.fromkeys(f"{v:g}" if isinstance(v, float) else str(v) for v in values)
-        text += "" if field.default in (None, "") else f" [{' | '.join(shown)}]"
-        lines.append(
-            textwrap.fill(text, 100, initial_indent=f"  {flag:26} ", subsequent_indent=" " * 29)
-        )
-    return "\n".join(lines)

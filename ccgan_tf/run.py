@@ -6,10 +6,11 @@ executes nothing from it.
 
 import contextlib
 import dataclasses
+import functools
 import json
 import os
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,30 +20,21 @@ import numpy as np
 from ccgan_tf.base import console, files
 from ccgan_tf.base.errors import UserError
 from ccgan_tf.config.options import FOLDS, STAGE_STEPS, Config
+from ccgan_tf.config.settings import FORMAT_VERSION, Settings, fitted_steps_of_version_1
 
-FORMAT_VERSION = 1
 STAGES = tuple(STAGE_STEPS)
 _CONFIG, _LOCK = "config.json", ".lock"
 
 
-@dataclasses.dataclass(frozen=True)
-class Settings:
-    """What `config.json` holds: each option at the top level, and these fields beside them.
+class LogRow(NamedTuple):
+    """A line of `metrics.jsonl`."""
 
-    Attributes:
-        requested: The options that the user gave.
-        data: `Dataset.fingerprint` of what is trained on.
-        planned: The stages whose steps have been fitted to the time limit.
-    """
+    stage: str
+    step: int
+    values: dict[str, float]
 
-    config: Config
-    requested: dict[str, Any]
-    classes: list[str]
-    multi_label: bool
-    labeled_images: int
-    pool_images: int
-    data: dict[str, str]
-    planned: list[str] = dataclasses.field(default_factory=list)
+    def line(self) -> str:
+        return json.dumps({"stage": self.stage, "step": self.step, **self.values}) + "\n"
 
 
 class Checkpoint(NamedTuple):
@@ -52,28 +44,31 @@ class Checkpoint(NamedTuple):
 
 
 class Run:
-    def __init__(self, path: Path) -> None:
+    """A run's files. `settings` are those to write there; left out, they are read from it, once."""
+
+    def __init__(self, path: Path, settings: Settings | None = None) -> None:
         self.path = path
+        if settings is not None:
+            self.settings = settings
         self.saved_model = path / "saved_model"
         self.keras_model = path / "classifier.keras"
         self.report = path / "report.html"
         self.tensorboard = path / "tensorboard"
         self._evaluation = path / "evaluation.json"
+        self._progress = path / "progress.json"
         self._metrics = path / "metrics.jsonl"
         self._checkpoints = path / "checkpoints"
         self._trained_on = self._checkpoints / "trained_on.npy"
         self.backbone = self._checkpoints / "backbone.keras"
         self._finished = path / "finished"
 
-    @staticmethod
-    def exists(path: Path) -> bool:
-        return os.path.isfile(path / _CONFIG) and os.path.isdir(path / "checkpoints")
+    def exists(self) -> bool:
+        return os.path.isfile(self.path / _CONFIG) and os.path.isdir(self._checkpoints)
 
     @staticmethod
     def find(path: str | Path) -> list["Run"]:
         """The run at `path`, or its folds."""
-        path = Path(path).expanduser()
-        runs = [run for run in (Run(path), *Run(path).folds()) if Run.exists(run.path)]
+        runs = Run(Path(path).expanduser()).started()
         if not runs:
             raise UserError(f"{path} is not a run directory: give the --run_dir of a training run.")
         return runs
@@ -89,7 +84,15 @@ class Run:
     def folds(self) -> list["Run"]:
         return [Run(self.path / f"fold-{fold}") for fold in FOLDS]
 
+    def started(self) -> list["Run"]:
+        """This run, or those of its folds that exist."""
+        return [run for run in (self, *self.folds()) if run.exists()]
+
     @property
+    def is_fold(self) -> bool:
+        return self.path.name.startswith("fold-")
+
+    @functools.cached_property
     def baseline(self) -> "Run":
         """The same run on the labels alone."""
         return Run(self.path / "baseline")
@@ -125,35 +128,57 @@ class Run:
         finally:
             lock.release()
 
-    def create(self, settings: Settings, digests: np.ndarray) -> None:
+    def create(self, trained_on: np.ndarray) -> None:
         with files.replacing(self._trained_on) as partial:
-            np.save(partial, digests)
-        self.write_settings(settings)
+            np.save(partial, trained_on)
+        self.write_settings()
 
     def trained_on(self) -> np.ndarray:
         """The hashes of the images that were trained on, with or without their labels."""
         return np.asarray(np.load(self._trained_on))
 
-    def write_settings(self, settings: Settings) -> None:
-        values = dataclasses.asdict(settings)
-        files.write_json(
-            self.path / _CONFIG,
-            {"format_version": FORMAT_VERSION, **values.pop("config"), **values},
-        )
-
+    @functools.cached_property
     def settings(self) -> Settings:
-        file = self.path / _CONFIG
-        try:
-            values = json.loads(file.read_bytes())
-            if (version := values.pop("format_version")) == FORMAT_VERSION:
-                own = {f.name: values.pop(f.name) for f in dataclasses.fields(Settings)[1:]}
-                return Settings(Config(**values), **own)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise UserError(f"{file} is damaged ({error!r}): restore it from a copy.") from error
+        values = self._config_json
+        with _explaining_damage(self.path / _CONFIG):
+            version = values["format_version"]
+            if version <= FORMAT_VERSION:
+                return Settings.from_json(values)
         raise UserError(
             f"{self.path} has format version {version}, and this release reads "
-            f"version {FORMAT_VERSION}: upgrade ccgan_tf."
+            f"up to version {FORMAT_VERSION}: upgrade ccgan_tf."
         )
+
+    @functools.cached_property
+    def _config_json(self) -> Any:
+        with _explaining_damage(self.path / _CONFIG):
+            return json.loads((self.path / _CONFIG).read_bytes())
+
+    @functools.cached_property
+    def fitted_steps(self) -> dict[str, int]:
+        """The length of each stage that has been fitted to the time limit."""
+        if not (self.exists() and self.settings.config.seconds_allowed):
+            return {}
+        if not self._progress.exists():
+            return fitted_steps_of_version_1(self._config_json)
+        with _explaining_damage(self._progress):
+            return {stage: int(n) for stage, n in json.loads(self._progress.read_bytes()).items()}
+
+    def fitted_config(self) -> Config:
+        """The options, with the fitted lengths in place of the greatest ones."""
+        lengths = {STAGE_STEPS[stage]: steps for stage, steps in self.fitted_steps.items()}
+        return self.settings.config.changed(**lengths)
+
+    def write_progress(self) -> None:
+        files.write_json(self._progress, self.fitted_steps)
+
+    def write_settings(self) -> None:
+        if self.fitted_steps:
+            self.write_progress()
+        settings = dataclasses.replace(self.settings, config=self.fitted_config())
+        files.write_json(self.path / _CONFIG, settings.to_json())
+        if not self.fitted_steps:
+            files.remove(self._progress)
 
     @property
     def finished(self) -> bool:
@@ -165,7 +190,8 @@ class Run:
         else:
             files.remove(self._finished)
 
-    def evaluation(self) -> dict[str, Any]:
+    def evaluation(self) -> Any:
+        """The stored `results.records.Evaluation`."""
         try:
             return {**json.loads(self._evaluation.read_bytes()), "run": str(self.path)}
         except (ValueError, TypeError) as error:
@@ -174,21 +200,22 @@ class Run:
                 "command again to redo the score."
             ) from error
 
-    def write_evaluation(self, evaluation: Mapping[str, Any]) -> None:
+    def write_evaluation(self, evaluation: Mapping[str, object]) -> None:
         files.write_json(self._evaluation, evaluation)
 
-    def metrics(self) -> list[dict[str, Any]]:
+    def metrics(self) -> list[LogRow]:
         """The logged rows, without any that is still being written or was damaged."""
         rows = []
         for line in self._metrics.read_bytes().splitlines() if self._metrics.exists() else []:
-            with contextlib.suppress(ValueError):
-                rows.append(json.loads(line))
+            with contextlib.suppress(ValueError, KeyError):
+                values = json.loads(line)
+                rows.append(LogRow(values.pop("stage"), values.pop("step"), values))
         return rows
 
-    def append_metrics(self, row: Mapping[str, Any]) -> None:
+    def append_metrics(self, row: LogRow) -> None:
         try:
             with self._metrics.open("a") as file:
-                file.write(json.dumps(row) + "\n")
+                file.write(row.line())
         except OSError as error:
             raise files.write_error(self._metrics, error) from error
 
@@ -199,8 +226,8 @@ class Run:
             for number, file in self._saved(later):
                 if (STAGES.index(later), number) > point:
                     file.unlink()
-        rows = [row for row in self.metrics() if (STAGES.index(row["stage"]), row["step"]) <= point]
-        files.write_text(self._metrics, "".join(json.dumps(row) + "\n" for row in rows))
+        rows = [row for row in self.metrics() if (STAGES.index(row.stage), row.step) <= point]
+        files.write_text(self._metrics, "".join(row.line() for row in rows))
 
     def save_checkpoint(self, checkpoint: Checkpoint) -> None:
         """Keeps the stage's previous checkpoint too, in case this one is damaged later."""
@@ -232,7 +259,22 @@ class Run:
                 console.warn(f"{file} is damaged ({error}); looking for an earlier checkpoint.")
         return None
 
+    def newest_checkpoint(self, stages: Sequence[str], prefix: str) -> Checkpoint:
+        """That of the first of these stages that has one."""
+        for stage in stages:
+            if checkpoint := self.checkpoint(stage, prefix):
+                return checkpoint
+        raise UserError(f"{self.path} has no usable checkpoint yet: let it train for longer.")
+
     def _saved(self, stage: str) -> list[tuple[int, Path]]:
         """The stage's checkpoints, newest first."""
         found = self._checkpoints.glob(f"{stage}-{'[0-9]' * 8}.npz")
         return sorted(((int(file.stem[-8:]), file) for file in found), reverse=True)
+
+
+@contextlib.contextmanager
+def _explaining_damage(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(f"{file} is damaged ({error!r}): restore it from a copy.") from error

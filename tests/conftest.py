@@ -1,4 +1,5 @@
 import os
+import shutil
 
 os.environ["TF_NUM_INTRAOP_THREADS"] = "1"  # Subprocesses too, so that they round alike.
 
@@ -12,7 +13,7 @@ import ccgan_tf  # Before TensorFlow, as in the commands.
 import tensorflow as tf
 from helpers import TINY, write_classes
 
-from ccgan_tf.base import devices
+from ccgan_tf.base.cluster import this_cluster
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -23,13 +24,13 @@ os.environ["CUDA_VISIBLE_DEVICES"] = ""
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )
-devices.cluster().strategy = tf.distribute.MirroredStrategy(["CPU:0"])
+this_cluster().strategy = tf.distribute.MirroredStrategy(["CPU:0"])
 BOTH = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])  # A second one would clash with it.
 
 
 @pytest.fixture
 def two_replicas(monkeypatch):
-    monkeypatch.setattr(devices.cluster(), "strategy", BOTH)
+    monkeypatch.setattr(this_cluster(), "strategy", BOTH)
     return BOTH
 
 
@@ -57,3 +58,9 @@ def trained(photos, tmp_path_factory):
     run = tmp_path_factory.mktemp("trained") / "run"
     ccgan_tf.train(dataset=photos, run_dir=run, **TINY | {"steps": 60})
     return run
+
+
+@pytest.fixture
+def copy(trained, tmp_path):
+    """A copy of `trained` that a test may change."""
+    return shutil.copytree(trained, tmp_path / "copy")

@@ -1,17 +1,29 @@
 """Small data sets in the real layouts, and ways to run and compare runs."""
 
+import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import keras
 import numpy as np
+import tensorflow as tf
+from keras import layers
 from PIL import Image
 
+from ccgan_tf import CCGAN
+from ccgan_tf.config import recipes, sizing
+from ccgan_tf.config.fields import given_options
+from ccgan_tf.config.options import PAPER_SETS, Config
+from ccgan_tf.data import sources
 from ccgan_tf.data.readers.voc import CLASSES as VOC_CLASSES
 from ccgan_tf.run import Run
+from ccgan_tf.training.loop import Stage
 
 ROOT = Path(__file__).parent.parent
 TINY = {"image_size": 32, "width": 4, "batch_size": 8, "steps": 4, "log_every": 2}
+TUNED = {"trunk": "compact", "muon": True, "unet": True, "hole_every": 4}
 
 
 def picture(label, rng, height=40, width=52):
@@ -102,3 +114,68 @@ def relative_error(got, want):
 
 def contents(folder):
     return {p: (p.stat().st_mtime_ns, p.read_bytes()) for p in folder.rglob("*") if p.is_file()}
+
+
+def resolve(given, facts=None):
+    """The options that `train` would end with, given these facts."""
+    given = given_options(Config, given)
+    return sizing.fit(recipes.apply(given), given, facts or sizing.Facts())
+
+
+def load(dataset, **options):
+    small = {} if dataset in PAPER_SETS else {"image_size": 32}
+    config = resolve({"dataset": dataset} | small | options)
+    return sources.for_fold(sources.load(config), config)
+
+
+def residual_net(side=None):
+    """Has each kind of layer that `Backbone` treats in its own way, and repeats a name."""
+    keras.utils.set_random_seed(0)
+    inputs = keras.Input((None, None, 16))
+    branch = layers.Conv2D(16, 3, padding="same", use_bias=False, name="conv")(inputs)
+    normalized = layers.BatchNormalization(scale=False)(branch)
+    block = keras.Model(inputs, layers.add([inputs, branch, normalized]))
+    pixels = keras.Input((side, side, 3))
+    scaling = layers.Normalization()
+    scaling.adapt(np.random.default_rng(0).uniform(0, 255, (4, 8, 8, 3)))
+    x = layers.Conv2D(16, 5, 4, name="conv")(scaling(layers.RandomFlip()(pixels)))
+    x = block(layers.ReLU()(layers.BatchNormalization()(x)))
+    x = layers.BatchNormalization()(layers.Conv2D(12, 1, activation="relu")(x))
+    model = keras.Model(pixels, layers.Conv2D(12, 3, 2)(x))
+    for variable in model.weights:
+        if len(variable.shape) == 1 and variable.shape != (3,):
+            variable.assign(np.random.default_rng(0).uniform(0.2, 0.6, variable.shape))
+    return model
+
+
+def sizes(dataset):
+    return len(dataset.labeled), len(dataset.unlabeled), len(dataset.held_out or ())
+
+
+def build(**options):
+    model = CCGAN(3, **{"image_size": 32, "width": 4} | options)
+    model.compile()
+    return model
+
+
+def tensors(batch):
+    return {name: tf.constant(value) for name, value in batch.items()}
+
+
+def at_step(monkeypatch, stage, step, action):
+    """Calls `action` once, when the stage has just computed this step."""
+    original, pending = Stage.on_train_batch_end, [action]
+
+    def hooked(self, batch, logs):
+        if pending and (self.name, self.step + 1) == (stage, step):
+            pending.pop()(self)
+        original(self, batch, logs)
+
+    monkeypatch.setattr(Stage, "on_train_batch_end", hooked)
+
+
+def copy_with(trained, place, **changes):
+    shutil.copytree(trained, place)
+    config = json.loads((place / "config.json").read_text())
+    (place / "config.json").write_text(json.dumps(config | changes))
+    return place

@@ -53,7 +53,7 @@ def test_the_serving_page(home):
 
 
 def test_every_flag_in_the_docs_exists():
-    known = {"help"}
+    known = {"help", "helpfull"}
     for command in cli.COMMANDS.values():
         known |= {no + f.name for f in dataclasses.fields(command.options) for no in ("", "no")}
     pages = [ROOT / "README.md", *(p for p in (ROOT / "docs").glob("*.md") if p.stem != "serving")]

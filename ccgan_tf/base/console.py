@@ -1,9 +1,13 @@
-"""Notes and progress bars. All of it goes to standard error; results go to standard output."""
+"""Text for the terminal. Notes and progress bars go to standard error."""
 
+import io
 import sys
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 from tqdm import tqdm
 
 
@@ -29,3 +33,15 @@ def listing(heading: str, items: Sequence[str]) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+
+
+def table(rows: Iterable[Sequence[str]], right: Collection[int] = (), width: int = 10_000) -> str:
+    """Plain text in columns, of which those numbered in `right` are aligned right."""
+    grid = Table.grid(padding=(0, 2))
+    for row in rows:
+        grid.add_row(*map(Text, row))  # As `Text`, brackets in a name are no markup.
+    for number, column in enumerate(grid.columns):
+        column.justify = "right" if number in right else "left"
+    text = io.StringIO()
+    Console(file=text, width=width, color_system=None, force_jupyter=False).print(grid)
+    return "\n".join(line.rstrip() for line in text.getvalue().splitlines())

@@ -1,5 +1,7 @@
 """The errors that users are meant to see."""
 
+ADVICE_TO_SHRINK = "lower --batch_size, --width or --image_size"
+
 
 class UserError(ValueError):
     """A mistake in flags, files or set-up. The message names the cause and the remedy."""
@@ -11,3 +13,8 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, message: str, signal: int) -> None:
         super().__init__(message)
         self.signal = signal
+
+
+def first_line(error: BaseException) -> str:
+    """The start of a library's message, to quote in ours."""
+    return str(error).strip().partition("\n")[0].partition(". ")[0][:200] or type(error).__name__

@@ -5,9 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 
-from ccgan_tf.base.errors import UserError
-
-LOWER = "lower --batch_size, --width or --image_size"
+from ccgan_tf.base.errors import ADVICE_TO_SHRINK, UserError
 
 
 def cores() -> int:
@@ -15,13 +13,16 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
+def tune_for_small_operations() -> None:
+    """For operations of about a millisecond. It must precede TensorFlow's first operation."""
+    if cores() == 2:  # Two side by side end sooner than each divided between both cores.
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+
+
 @contextlib.contextmanager
-def tensorflow(small_ops: bool = False) -> Iterator[None]:
-    """Surrounds a command's work. `small_ops` says that its operations take about a millisecond."""
+def tensorflow() -> Iterator[None]:
+    """Surrounds a command's work."""
     if "tensorflow" not in sys.modules:
-        if small_ops and cores() == 2:
-            # Two small operations side by side end sooner than each divided between both cores.
-            os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
         _import_quietly()
     from tensorflow import errors
 
@@ -40,7 +41,9 @@ def tensorflow(small_ops: bool = False) -> Iterator[None]:
                 f"The disk is full. Checkpoints are intact: free some space, {again}."
             ) from error
         if isinstance(error, errors.ResourceExhaustedError | MemoryError):
-            raise UserError(f"Out of memory: stop other jobs, or {LOWER} in a new run.") from error
+            raise UserError(
+                f"Out of memory: stop other jobs, or {ADVICE_TO_SHRINK} in a new run."
+            ) from error
         if isinstance(error, lost) and os.environ.get("TF_CONFIG"):
             raise UserError(
                 f"Lost another worker ({type(error).__name__}). Stop all workers, {again} on each."

@@ -5,35 +5,35 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 from PIL import Image
 
 from ccgan_tf.base import console, files
 from ccgan_tf.base.errors import UserError
-from ccgan_tf.commands.evaluate import own_data
-from ccgan_tf.commands.predict import expand
+from ccgan_tf.config.command_options import InpaintOptions
 from ccgan_tf.config.methods import METHODS
-from ccgan_tf.config.options import MASKS, InpaintOptions
-from ccgan_tf.data import decoding
-from ccgan_tf.data.dataset import Dataset, Images
+from ccgan_tf.config.options import MASKS
+from ccgan_tf.data import decoding, sources
+from ccgan_tf.data.readers.folder import files_and_images_in
 from ccgan_tf.inference import photos
-from ccgan_tf.inference.classifier import draw_keep, fill_holes, load_generator
-from ccgan_tf.model.ccgan import CCGAN
-from ccgan_tf.results import grids as grid
+from ccgan_tf.inference.inpainter import Inpainter
+from ccgan_tf.results import grids
 from ccgan_tf.run import Run
 
 MOST_COLUMNS = 64
 SCHEME_IMAGES = 3  # With one row a scheme, each image takes three columns.
 
 
-def examples(dataset: Dataset, count: int, seed: int) -> Images:
-    return (dataset.held_out.images if dataset.held_out else dataset.pool).sample(count, seed)
+class InpaintResult(TypedDict):
+    grid: Path | None
+    images: list[Path]
+    psnr: dict[str, float]  # The mean inside the hole, by mask.
 
 
-def inpaint_images(run: Run, inputs: Sequence[str], options: InpaintOptions) -> dict[str, Any]:
-    config = run.settings().config
+def inpaint(run: Run, inputs: Sequence[str], options: InpaintOptions) -> InpaintResult:
+    config = run.settings.config
     if not METHODS[config.method].inpaints:
         raise UserError(
             f"{run.path} was trained with --method={config.method}, which fills no holes: "
@@ -41,24 +41,24 @@ def inpaint_images(run: Run, inputs: Sequence[str], options: InpaintOptions) -> 
         )
     if options.out_dir and not inputs:
         raise UserError("--out_dir writes your own images: name them after the run.")
-    paths = expand(inputs) if inputs else []
+    paths = files_and_images_in(inputs) if inputs else []
     out = Path(options.out or "grid.png") if options.out or not options.out_dir else None
     targets = _targets(paths, out, options)
-    model = load_generator(run)
+    inpainter = Inpainter.load(run)
 
     readers: dict[str, Callable[[], Image.Image]]
     if paths:
         readers = {path: functools.partial(decoding.read_upright, path) for path in paths}
     else:
-        chosen = examples(own_data(config, options.data_dir), options.count, options.seed)
+        chosen = sources.reload(config, options.data_dir).examples(options.count, options.seed)
         pairs = zip(chosen.names(), chosen, strict=True)
         readers = {name: functools.partial(Image.fromarray, pixels) for name, pixels in pairs}
     views: list[np.ndarray] = []
     keeps, written = [], []
-    for name, photo, keep in _with_holes(model, readers, options):
+    for name, photo, keep in _with_holes(inpainter, readers, options):
         view = photo.view(config.image_size)
         if targets:
-            filled = fill_holes(model, view[None], keep[None], options.seed)
+            filled = inpainter.fill(view[None], keep[None], options.seed)
             photo.save_filled(filled.inpainted[0], targets[name])
             written.append(targets[name])
         if len(views) < MOST_COLUMNS:
@@ -72,31 +72,31 @@ def inpaint_images(run: Run, inputs: Sequence[str], options: InpaintOptions) -> 
     if options.mask == "all":
         few = np.stack(views if paths else views[:SCHEME_IMAGES])
         results = {
-            s: fill_holes(model, few, draw_keep(model, len(few), s, options.seed), options.seed)
+            s: inpainter.fill(few, inpainter.draw_keep(len(few), s, options.seed), options.seed)
             for s in MASKS
         }
-        rows, headings = grid.scheme_rows(results)
+        rows, headings = grids.scheme_rows(results)
     else:
-        result = fill_holes(model, np.stack(views), np.stack(keeps), options.seed)
+        result = inpainter.fill(np.stack(views), np.stack(keeps), options.seed)
         results = {
             options.mask or ("given" if options.mask_file or options.box else config.mask): result
         }
-        rows, headings = grid.stage_rows(result, "generated" in model.method.fakes), None
+        rows, headings = grids.stage_rows(result, "generated" in inpainter.method.fakes), None
     if out:
         with files.replacing(out) as partial:
-            grid.draw(rows, headings).savefig(partial)
-    psnr = {name: float(grid.hole_psnr(r.inpainted, r).mean()) for name, r in results.items()}
-    return {"grid": out, "images": written, "psnr": psnr}
+            grids.draw(rows, headings).savefig(partial)
+    psnr = {name: float(grids.hole_psnr(r.inpainted, r).mean()) for name, r in results.items()}
+    return InpaintResult(grid=out, images=written, psnr=psnr)
 
 
 def _with_holes(
-    model: CCGAN, readers: Mapping[str, Callable[[], Image.Image]], options: InpaintOptions
+    inpainter: Inpainter, readers: Mapping[str, Callable[[], Image.Image]], options: InpaintOptions
 ) -> Iterator[tuple[str, photos.Photo, np.ndarray]]:
     """Each usable image with its hole, and the mask that the generator gets."""
-    size, faults = model.config.image_size, []
+    size, faults = inpainter.config.image_size, []
     given = photos.read_mask(options.mask_file) if options.mask_file else None
     scheme = None if options.mask == "all" else options.mask
-    drawn = draw_keep(model, min(len(readers), MOST_COLUMNS), scheme, options.seed).numpy() > 0
+    drawn = inpainter.draw_keep(min(len(readers), MOST_COLUMNS), scheme, options.seed).numpy() > 0
     names = console.progress("In-painting", len(readers), iterable=readers, unit="", delay=2)
     for name, keep in zip(names, itertools.cycle(drawn)):
         try:
@@ -105,7 +105,7 @@ def _with_holes(
             if hole is None:
                 yield name, photos.with_drawn_hole(image, keep), keep
             else:
-                photo = photos.with_hole(image, hole, size, model.config.hole_size)
+                photo = photos.with_hole(image, hole, size, inpainter.config.hole_size)
                 yield name, photo, photo.keep(size)
         except UserError as error:
             faults.append(str(error) if str(error).startswith(name) else f"{name}: {error}")

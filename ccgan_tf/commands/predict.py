@@ -1,20 +1,22 @@
 """The `predict` command: a label for each image file."""
 
-import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from ccgan_tf.base import console
+from ccgan_tf.base import console, files
 from ccgan_tf.base.errors import UserError
-from ccgan_tf.config.options import PREDICTION_COLUMNS
+from ccgan_tf.config.command_options import PredictOptions
 from ccgan_tf.data import decoding
-from ccgan_tf.data.readers.folder import find_images
+from ccgan_tf.data.readers.folder import files_and_images_in
 from ccgan_tf.data.readers.table import label_cell, path_cell
 from ccgan_tf.inference.classifier import Classifier
-from ccgan_tf.results.exports import chosen_classes
+from ccgan_tf.model.answers import chosen_classes
 from ccgan_tf.run import Run
+
+COLUMNS = "path", "label", "confidence"
 
 
 class Prediction(NamedTuple):
@@ -31,45 +33,40 @@ class Prediction(NamedTuple):
         return "|".join(self.labels)
 
 
-def expand(inputs: Sequence[str]) -> list[str]:
-    """The files, and the images in the folders."""
-    paths = [p for item in inputs for p in (find_images(item) if os.path.isdir(item) else [item])]
-    if not paths:
-        raise UserError(f"There are no images in {', '.join(inputs)}: check the path.")
-    return paths
+def predict(run: Run, inputs: Sequence[str], options: PredictOptions) -> list[Prediction]:
+    out = Path(options.out) if options.out else None
+    if out and out.exists():
+        with out.open(encoding="utf-8-sig", errors="replace") as file:
+            if file.readline(100) not in ("", ",".join(COLUMNS) + "\n"):
+                raise UserError(
+                    f"{out} holds something other than predictions: choose another --out."
+                )
+    predictions = _predict_files(files_and_images_in(inputs), Classifier.load(run))
+    if out:
+        files.write_csv(out, csv_rows(predictions))
+    return predictions
 
 
-def predict_files(run: Run, inputs: Sequence[str]) -> list[Prediction]:
-    paths, classifier = expand(inputs), Classifier(run)
-    settings = classifier.settings
-    readable, faults = [], []
-
-    def images() -> Iterator[np.ndarray]:
-        results = decoding.read_images(paths, settings.config.load_size)
-        bar = console.progress("Predicting", len(paths), iterable=results, unit="", delay=2)
-        for path, result in zip(paths, bar, strict=True):
-            if isinstance(result, np.ndarray):
-                readable.append(path)
-                yield result
-            else:
-                faults.append(str(result))
-
-    batches = [outputs.probabilities for outputs in classifier.stream(images())]
-    if faults:
-        text = console.listing(f"Cannot read {console.counted(len(faults), 'file')}:", faults)
+def _predict_files(paths: Sequence[str], classifier: Classifier) -> list[Prediction]:
+    reading = decoding.Reading(paths, classifier.config.load_size, "Predicting")
+    batches = [batch.probabilities for batch in classifier.stream(image for _, image in reading)]
+    if reading.faults:
+        heading = f"Cannot read {console.counted(len(reading.faults), 'file')}:"
+        text = console.listing(heading, list(reading.faults.values()))
         if not batches:
             raise UserError(text)
         console.warn(text)
-    probabilities, names = np.concatenate(batches), np.array(settings.classes, object)
-    chosen = chosen_classes(probabilities, settings.multi_label).numpy()
+    readable = [path for n, path in enumerate(paths) if n not in reading.faults]
+    probabilities, names = np.concatenate(batches), np.array(classifier.classes, object)
+    chosen = chosen_classes(probabilities, classifier.multi_label).numpy()
     return [
-        Prediction(path, tuple(names[which]), float(row[which].min()), row, settings.classes)
+        Prediction(path, tuple(names[which]), float(row[which].min()), row, classifier.classes)
         for path, row, which in zip(readable, probabilities, chosen, strict=True)
     ]
 
 
 def csv_rows(predictions: Sequence[Prediction]) -> Iterator[Sequence[str]]:
-    yield PREDICTION_COLUMNS
+    yield COLUMNS
     yield from (
         (path_cell(p.path), label_cell(p.labels), f"{p.confidence:.6f}") for p in predictions
     )

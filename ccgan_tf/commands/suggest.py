@@ -8,8 +8,7 @@ import numpy as np
 
 from ccgan_tf.base import console, files
 from ccgan_tf.base.errors import UserError
-from ccgan_tf.config import paths as places
-from ccgan_tf.config.options import SuggestOptions
+from ccgan_tf.config.command_options import SuggestOptions
 from ccgan_tf.data import sources
 from ccgan_tf.data.assembly import HOLDOUT
 from ccgan_tf.data.dataset import Dataset
@@ -43,14 +42,16 @@ def pick_varied(features: np.ndarray, weights: np.ndarray, count: int) -> list[i
     return picks
 
 
-def suggest_labels(run: Run, out: Path, options: SuggestOptions) -> list[str]:
+def suggest(run: Run, options: SuggestOptions) -> list[str]:
     """Writes the run's whole data as a CSV file, suggestions first. Returns their paths."""
-    config, count = run.settings().config, options.count
+    config, count, out = run.settings.config, options.count, Path(options.out)
+    if out.exists():
+        raise UserError(f"{out} exists, and may hold your labels: choose another --out.")
     config = config.changed(
         dataset=options.dataset or config.dataset, unlabeled=options.unlabeled or config.unlabeled
     )
-    places.check_sources(config)
-    if not places.is_path(config.dataset):
+    config.check_sources()
+    if not config.dataset_is_path:
         raise UserError(
             f"Suggestions need a run on a folder or CSV file, and this is on {config.dataset}."
         )
@@ -58,20 +59,17 @@ def suggest_labels(run: Run, out: Path, options: SuggestOptions) -> list[str]:
     dataset = sources.load(config, entries)
     if not dataset.unlabeled:
         raise UserError("This run's data has no unlabeled images: give some with --unlabeled.")
-    classifier = Classifier(run)
+    classifier = Classifier.load(run)
     bar = console.progress(
         "Scoring", len(dataset.unlabeled), iterable=dataset.unlabeled, unit="", delay=2
     )
-    batches = (
-        uncertainty(o.probabilities, classifier.settings.multi_label)
-        for o in classifier.stream(bar)
-    )
+    batches = (uncertainty(o.probabilities, classifier.multi_label) for o in classifier.stream(bar))
     doubt = np.concatenate(list(batches))
     candidates = np.argsort(-doubt, kind="stable")[: CANDIDATES_PER_PICK * count]
     probabilities, features = map(
         np.concatenate, zip(*classifier.stream(dataset.unlabeled[candidates]), strict=True)
     )
-    names, classes = dataset.unlabeled.names(), classifier.settings.classes
+    names, classes = dataset.unlabeled.names(), classifier.classes
     guesses = {
         names[candidates[n]]: classes[probabilities[n].argmax()]
         for n in pick_varied(features, doubt[candidates], count)

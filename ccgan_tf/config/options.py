@@ -1,7 +1,9 @@
-"""Every command's options. Training defaults are the paper's; `recipes.py` has the others."""
+"""The options of `train`. The defaults here are the paper's; `recipes.py` has the others."""
 
 import dataclasses
-from pathlib import Path
+import functools
+import os
+import re
 from typing import Any
 
 from ccgan_tf.base.errors import UserError
@@ -10,110 +12,153 @@ from ccgan_tf.config.methods import METHODS
 
 MASKS = ("square", "center", "rectangle", "multi", "inverse")
 FOLDS = tuple(str(fold) for fold in range(10))
+PAPER_SETS = ("stl10", "voc2007")
 STAGE_STEPS = {"train": "steps", "finetune": "finetune_steps"}  # The option for each length.
-PREDICTION_COLUMNS = "path", "label", "confidence"
+MOST_STEPS = 10_000_000  # The length when only a time limit is given.
 SIZE_STEP = 32  # The trunk halves the image five times.
 LARGEST_SIZE = 256
+# Options that say where things are or what else is written. A run may resume with other ones.
+INCIDENTAL = "dataset unlabeled data_dir run_dir checkpoint_every log_every baseline".split()
+
+_data, _run, _network, _loss, _view, _update = (
+    functools.partial(option, group=group)
+    for group in ("Data", "The run", "Networks", "Losses", "Crops and colours", "Optimization")
+)
+
+
+def is_preset(backbone: str) -> bool:
+    """Whether `--backbone` is a name for KerasHub, and not a path."""
+    is_word = re.fullmatch(r"\w+", backbone) and not os.path.exists(backbone)
+    return bool(is_word or "://" in backbone)
+
+
+def valid_size(side: int) -> int:
+    """The nearest image size that the networks take, rounded down."""
+    return min(max(side // SIZE_STEP, 1) * SIZE_STEP, LARGEST_SIZE)
 
 
 @dataclasses.dataclass(frozen=True)
 class Config(Checked):
     """Trains a classifier from few labels and many unlabeled images."""
 
-    dataset: str = option("", "demo, stl10, voc2007, tfds:NAME, a folder, or a CSV file.")
-    data_dir: str = option("~/tensorflow_datasets", "Where downloads go, or already are.")
-    unlabeled: str | None = option(None, "A further folder of unlabeled images.")
-    train_split: str | None = option(
+    dataset: str = _data(
+        "", "demo, stl10, voc2007, tfds:NAME, a folder, or a CSV file.", common=True
+    )
+    unlabeled: str | None = _data(None, "A further folder of unlabeled images.", common=True)
+    data_dir: str = _data(
+        "~/tensorflow_datasets", "Where downloads go, or already are.", common=True
+    )
+    train_split: str | None = _data(
         None, "The split to train on; by default the paper's, or train."
     )
-    eval_split: str | None = option(None, "The split to score on; by default test, else val.")
-    holdout: float = option(
+    eval_split: str | None = _data(None, "The split to score on; by default test, else val.")
+    holdout: float = _data(
         0.2,
         "Share of the labels set aside if no split is held out; 0 trains on all.",
         low=0,
         high=0.9,
     )
-    fold: str = option(
+    fold: str = _data(
         "0",
         "STL-10's official fold; elsewhere, a seeded draw of the labels.",
         choices=(*FOLDS, "all"),
+        common=True,
     )
-    labels_per_class: int | None = option(
-        None, "Keep this many labels a class; the other images become unlabeled.", low=1
+    labels_per_class: int | None = _data(
+        None,
+        "Keep this many labels a class; the other images become unlabeled.",
+        low=1,
+        common=True,
     )
-    label_share: float = option(
+    label_share: float = _data(
         1.0, "Keep this share of the labeled images; the others become unlabeled.", low=1e-6, high=1
     )
-    balance: bool = option(False, "Draw each class equally often from the labeled images.")
+    balance: bool = _data(False, "Draw each class equally often from the labeled images.")
 
-    recipe: str = option(
+    time_limit: str | None = _run(
+        None, "Fit the whole run into this time, such as 30m or 2h.", common=True
+    )
+    steps: int = _run(100_000, "Training steps; with --time_limit, the most.", low=1, common=True)
+    run_dir: str | None = _run(
+        None, "Where the run goes; by default a name under runs/.", common=True
+    )
+    baseline: bool = _run(
+        False, "Also train on the labels alone, and report the difference.", common=True
+    )
+    recipe: str = _run(
         "paper", "Whose defaults apply: the paper's, or our best.", choices=("paper", "tuned")
     )
-    baseline: bool = option(False, "Also train on the labels alone, and report the difference.")
-    method: str = option("ccgan2", "The training method.", choices=tuple(METHODS))
-    image_size: int = option(64, "Side of the training crops, in pixels: a multiple of 32.", low=1)
-    hole_size: int = option(0, "Side of the hole; by default half of the image.", low=0)
-    lowres: int = option(0, "Side of the generator's low-resolution input: a quarter, or 0.", low=0)
-    mask: str = option("square", "How holes are drawn.", choices=MASKS)
-    noise: bool = option(False, "Give the context generator a noise input too.")
-    unet: bool = option(False, "Give the context generator the mask, and skip connections.")
-    hole_every: int = option(1, "One in this many unlabeled images gets a hole.", low=1)
-    trunk: str = option("vgg", "The paper's VGG-A', or a faster trunk.", choices=("vgg", "compact"))
-    width: int = option(
+    finetune_steps: int = _run(0, "Most steps of fine-tuning on whole images; 0 skips it.", low=0)
+    eval_crops: int = _run(1, "Random crops averaged for the score; 1 is the centre.", low=1)
+    seed: int = _run(0, "Seed of everything random.", low=0, high=2**31 - 1)
+    precision: str = _run(
+        "auto", "auto is bfloat16 on GPUs that have it.", choices=("auto", "float32", "bfloat16")
+    )
+    checkpoint_every: str = _run("2m", "Time between checkpoints.")
+    log_every: int = _run(20, "Steps between rows of metrics.", low=1)
+
+    backbone: str | None = _network(
+        None,
+        "A pretrained trunk: a KerasHub preset, a .keras file, or an earlier run.",
+        common=True,
+    )
+    method: str = _network("ccgan2", "The training method.", choices=tuple(METHODS), common=True)
+    image_size: int = _network(
+        64, "Side of the training crops, in pixels: a multiple of 32.", low=1, common=True
+    )
+    hole_size: int = _network(0, "Side of the hole; by default half of the image.", low=0)
+    lowres: int = _network(
+        0, "Side of the generator's low-resolution input: a quarter, or 0.", low=0
+    )
+    mask: str = _network("square", "How holes are drawn.", choices=MASKS)
+    noise: bool = _network(False, "Give the context generator a noise input too.")
+    unet: bool = _network(False, "Give the context generator the mask, and skip connections.")
+    hole_every: int = _network(1, "One in this many unlabeled images gets a hole.", low=1)
+    trunk: str = _network(
+        "vgg", "The paper's VGG-A', or a faster trunk.", choices=("vgg", "compact")
+    )
+    width: int = _network(
         64,
         "Scales both networks: VGG-A' has this many channels in its first layer.",
         low=1,
         high=512,
     )
-    backbone: str | None = option(
-        None, "A pretrained trunk: a KerasHub preset, a .keras file, or an earlier run."
-    )
-    frozen_share: float = option(
+    frozen_share: float = _network(
         0.5, "Share of the backbone's layers, from the first on, that never change.", low=0, high=1
     )
-    spread: int = option(
+    spread: int = _network(
         0, "Unlabeled images that a backbone's first class head learns from.", low=0, high=50_000
     )
-    pooled_head: bool = option(False, "The heads read the mean of the last map, not all of it.")
-    dropout: float = option(0.5, "Channel dropout before the class head.", low=0, high=0.95)
+    pooled_head: bool = _network(False, "The heads read the mean of the last map, not all of it.")
+    dropout: float = _network(0.5, "Channel dropout before the class head.", low=0, high=0.95)
 
-    class_weight: float = option(1.0, "Weight of the classification loss.", low=0)
-    consistency_weight: float = option(
+    class_weight: float = _loss(1.0, "Weight of the classification loss.", low=0)
+    consistency_weight: float = _loss(
         0.0, "Weight of the loss that ties a strong view of an image to a weak one.", low=0
     )
-    consistency_ramp: int = option(500, "Steps over which that weight rises.", low=1)
-    reconstruction_weight: float = option(0.0, "Weight of an L1 loss inside the hole.", low=0)
-    l2_penalty: float = option(0.0, "Weight of half the squared norm of the kernels.", low=0)
+    consistency_ramp: int = _loss(500, "Steps over which that weight rises.", low=1)
+    reconstruction_weight: float = _loss(0.0, "Weight of an L1 loss inside the hole.", low=0)
+    l2_penalty: float = _loss(0.0, "Weight of half the squared norm of the kernels.", low=0)
 
-    load_size: int = option(0, "Shorter side of images as read; usually --image_size.", low=0)
-    min_crop: float = option(1.0, "Smallest crop, as a share of the shorter side.", low=0.1, high=1)
-    shift: float = option(0.0, "How far a crop may pass the edge, as its share.", low=0, high=0.5)
-    flip: bool = option(True, "Mirror half of the images. Use --noflip for text or digits.")
-    strong_augmentation: bool = option(False, "Also rotate and recolour the labeled images.")
+    load_size: int = _view(0, "Shorter side of images as read; usually --image_size.", low=0)
+    min_crop: float = _view(1.0, "Smallest crop, as a share of the shorter side.", low=0.1, high=1)
+    shift: float = _view(0.0, "How far a crop may pass the edge, as its share.", low=0, high=0.5)
+    flip: bool = _view(True, "Mirror half of the images. Use --noflip for text or digits.")
+    strong_augmentation: bool = _view(False, "Also rotate and recolour the labeled images.")
 
-    batch_size: int = option(100, "Labeled images a step.", low=2)
-    unlabeled_ratio: int = option(1, "Unlabeled images a step, for each labeled one.", low=1)
-    steps: int = option(100_000, "Training steps; with --time_limit, the most.", low=1)
-    time_limit: str | None = option(None, "Fit the whole run into this time, such as 30m or 2h.")
-    learning_rate: float = option(2e-4, "The discriminator's rate.", low=0)
-    generator_rate: float = option(2e-4, "Adam's rate for the generator and patch critic.", low=0)
-    beta1: float = option(0.5, "The discriminator's momentum.", low=0, high=0.999)
-    decay: bool = option(False, "Warm the rates up, and lower them toward the end.")
-    muon: bool = option(False, "Train the trunk's kernels with Muon, not Adam.")
-    tether: float = option(0.0, "How hard Muon draws kernels back to their start.", low=0, high=100)
-    average_decay: float = option(
+    batch_size: int = _update(100, "Labeled images a step.", low=2)
+    unlabeled_ratio: int = _update(1, "Unlabeled images a step, for each labeled one.", low=1)
+    learning_rate: float = _update(2e-4, "The discriminator's rate.", low=0)
+    generator_rate: float = _update(2e-4, "Adam's rate for the generator and patch critic.", low=0)
+    beta1: float = _update(0.5, "The discriminator's momentum.", low=0, high=0.999)
+    decay: bool = _update(False, "Warm the rates up, and lower them toward the end.")
+    muon: bool = _update(False, "Train the trunk's kernels with Muon, not Adam.")
+    tether: float = _update(
+        0.0, "How hard Muon draws kernels back to their start.", low=0, high=100
+    )
+    average_decay: float = _update(
         0.0, "Serve a moving average of the weights with this decay; 0 is none.", low=0, high=0.9999
     )
-    finetune_steps: int = option(0, "Most steps of fine-tuning on whole images; 0 skips it.", low=0)
-    eval_crops: int = option(1, "Random crops averaged for the score; 1 is the centre.", low=1)
-    seed: int = option(0, "Seed of everything random.", low=0, high=2**31 - 1)
-
-    precision: str = option(
-        "auto", "auto is bfloat16 on GPUs that have it.", choices=("auto", "float32", "bfloat16")
-    )
-    run_dir: str | None = option(None, "Where the run goes; by default a name under runs/.")
-    checkpoint_every: str = option("2m", "Time between checkpoints.")
-    log_every: int = option(20, "Steps between rows of metrics.", low=1)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -155,6 +200,20 @@ class Config(Checked):
         if self.time_limit is not None:
             parse_duration(self.time_limit, "time_limit")
 
+    @property
+    def seconds_allowed(self) -> float | None:
+        return parse_duration(self.time_limit, "time_limit") if self.time_limit else None
+
+    @property
+    def stages(self) -> dict[str, int]:
+        """The stages that a run has, with the most steps of each."""
+        steps = {stage: getattr(self, name) for stage, name in STAGE_STEPS.items()}
+        return {stage: count for stage, count in steps.items() if count}
+
+    @property
+    def dataset_is_path(self) -> bool:
+        return self.dataset not in (*PAPER_SETS, "demo") and not self.dataset.startswith("tfds:")
+
     def changed(self, **changes: Any) -> "Config":
         return dataclasses.replace(self, **changes)
 
@@ -165,6 +224,33 @@ class Config(Checked):
         )
         unused = {name: getattr(Config, name) for name in names.split()}
         return self.changed(method="supervised", **unused)
+
+    def for_finetuning(self) -> "Config":
+        """The second stage: labels only, on whole images at the size at which they are read."""
+        whole = valid_size(self.load_size)
+        return self.labels_only().changed(
+            image_size=whole if self.trunk == "vgg" else self.image_size,  # The other has one size.
+            min_crop=1.0,
+            shift=0.0,
+            strong_augmentation=False,
+            class_weight=1.0,
+            average_decay=0.0,
+        )
+
+    def check_sources(self) -> None:
+        if not self.dataset:
+            raise UserError(
+                "Give --dataset: demo, stl10, voc2007, tfds:NAME, a folder, or a CSV file."
+            )
+        if self.dataset_is_path and not os.path.exists(self.dataset):
+            raise UserError(
+                f"--dataset={self.dataset} is no file or folder, nor one of demo, stl10, voc2007 "
+                "and tfds:NAME."
+            )
+        if self.unlabeled and not os.path.isdir(self.unlabeled):
+            raise UserError(
+                f"--unlabeled={self.unlabeled} is not a folder: give its present place."
+            )
 
     def check_labels(self, multi_label: bool) -> None:
         if multi_label and METHODS[self.method].critic == "classes":
@@ -188,68 +274,3 @@ class Config(Checked):
     @property
     def uses_unlabeled(self) -> bool:
         return bool(self.pool_ratio or (self.backbone and self.spread))
-
-
-@dataclasses.dataclass(frozen=True)
-class RunOptions(Checked):
-    """What every command that reads a run's data accepts."""
-
-    data_dir: str | None = option(None, "Where stl10, voc2007 or tfds data is now, if it moved.")
-
-
-@dataclasses.dataclass(frozen=True)
-class EvaluateOptions(RunOptions):
-    """Scores runs on held-out images, and compares them."""
-
-    dataset: str | None = option(None, "Score on this folder or CSV file, not the run's own data.")
-    eval_split: str | None = option(None, "The split to score on; by default the run's.")
-    eval_crops: int | None = option(None, "Crops to average; by default the run's.", low=1)
-    json: bool = option(False, "Print only JSON.")
-
-
-@dataclasses.dataclass(frozen=True)
-class InpaintOptions(RunOptions):
-    """Draws a grid of in-paintings, of the given images or else of held-out ones."""
-
-    out: str | None = option(None, "The grid, as .png or .pdf; by default grid.png.")
-    out_dir: str | None = option(None, "Write each image here at its original size, as PNG.")
-    mask: str | None = option(
-        None, "How holes are drawn; all is one row a scheme.", choices=(*MASKS, "all")
-    )
-    mask_file: str | None = option(None, "An image that is white in the hole and black elsewhere.")
-    box: str | None = option(None, "The hole as left,top,right,bottom, in the image's pixels.")
-    count: int = option(8, "How many held-out images to show.", low=1, high=64)
-    seed: int = option(0, "Seed of the choice of images and holes.", low=0, high=2**31 - 1)
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if sum(hole is not None for hole in (self.mask, self.mask_file, self.box)) > 1:
-            raise UserError("Give only one of --mask, --mask_file and --box.")
-        if self.out and Path(self.out).suffix.lower() not in (".png", ".pdf"):
-            raise UserError(f"--out={self.out} must end in .png or .pdf.")
-        if self.out_dir and self.mask == "all":
-            raise UserError("--out_dir writes one result an image: choose one --mask.")
-
-
-@dataclasses.dataclass(frozen=True)
-class PredictOptions(Checked):
-    """Labels image files and folders."""
-
-    out: str | None = option(None, "The CSV file to write; by default standard output.")
-
-
-@dataclasses.dataclass(frozen=True)
-class SuggestOptions(Checked):
-    """Lists the unlabeled images whose labels would teach the most, in a CSV to train on."""
-
-    out: str = option("to_label.csv", "The CSV file to write.")
-    dataset: str | None = option(None, "Where the run's folder or CSV file is now, if it moved.")
-    unlabeled: str | None = option(None, "The folder to choose from; by default the run's.")
-    count: int = option(50, "How many images to suggest.", low=1, high=10_000)
-
-
-@dataclasses.dataclass(frozen=True)
-class ReportOptions(RunOptions):
-    """Writes the HTML report of a run, finished or not, or of a set of folds."""
-
-    out: str = option("report.html", "The page to write.")

@@ -14,7 +14,6 @@ from pathlib import Path
 
 import numpy as np
 
-from ccgan_tf.base import console
 from ccgan_tf.base.errors import UserError
 from ccgan_tf.data import decoding
 from ccgan_tf.data.dataset import Images, digest_of
@@ -102,18 +101,9 @@ def cached_files(paths: Sequence[str], side: int) -> tuple[Images, dict[int, str
     stamps = [_stamp(key) for key in keys]
     records = cache.look_up(keys, stamps)
     missing = np.flatnonzero(records[:, 1] == 0).tolist()
-    faults = {}
-
-    def decoded() -> Iterator[tuple[str, str, np.ndarray]]:
-        results = decoding.read_images([paths[n] for n in missing], side)
-        bar = console.progress("Reading images", len(missing), iterable=results, unit="", delay=1)
-        for n, result in zip(missing, bar, strict=True):
-            if isinstance(result, np.ndarray):
-                yield keys[n], stamps[n], result
-            else:
-                faults[n] = str(result)
-
-    cache.add(decoded())
+    reading = decoding.Reading([paths[n] for n in missing], side, "Reading images")
+    cache.add((keys[missing[n]], stamps[missing[n]], pixels) for n, pixels in reading)
+    faults = {missing[n]: fault for n, fault in reading.faults.items()}
     records[missing] = cache.look_up([keys[n] for n in missing], [stamps[n] for n in missing])
     return Images.of(CachedStore(cache, paths, records)), faults
 

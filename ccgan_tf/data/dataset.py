@@ -104,17 +104,24 @@ class Images:
 
 @dataclasses.dataclass(frozen=True)
 class Split:
-    """Labeled images. `labels` is [N] class numbers, or [N, K] of 1, 0 and -1 for "ignore"."""
+    """Labeled images. `labels` is [N] class numbers, or [N, K] of 1, 0 and -1 for "ignore".
+
+    Attributes:
+        official: Whether it is a split of one of the paper's sets.
+        stand_in: Whether that set has the official layout without its full contents.
+    """
 
     name: str
     images: Images
     labels: np.ndarray
+    official: bool = False
+    stand_in: bool = False
 
     def __len__(self) -> int:
         return len(self.images)
 
     def __getitem__(self, chosen: np.ndarray | slice) -> "Split":
-        return Split(self.name, self.images[chosen], self.labels[chosen])
+        return dataclasses.replace(self, images=self.images[chosen], labels=self.labels[chosen])
 
     def members(self, label: int) -> np.ndarray:
         """The positions of the images that have this class."""
@@ -130,7 +137,6 @@ class Dataset:
     Attributes:
         folds: Official subsets of `labeled`, if the source has them.
         reserved: Images of held-out splits, scored or not, which no pool may contain.
-        stand_in: Whether this is an official set's layout without its full contents.
     """
 
     classes: Sequence[str]
@@ -139,7 +145,6 @@ class Dataset:
     held_out: Split | None
     folds: Sequence[np.ndarray] = ()
     reserved: Images = dataclasses.field(default_factory=Images)
-    stand_in: bool = False
 
     @property
     def multi_label(self) -> bool:
@@ -149,6 +154,10 @@ class Dataset:
     def pool(self) -> Images:
         """The images that are used without labels, which include the labeled ones."""
         return self.labeled.images + self.unlabeled
+
+    def examples(self, count: int, seed: int) -> Images:
+        """Images to show: held-out ones, if there are any."""
+        return (self.held_out.images if self.held_out else self.pool).sample(count, seed)
 
     def counts(self) -> np.ndarray:
         """How many labeled images each class has."""

@@ -16,6 +16,7 @@ import pillow_heif
 import tensorflow as tf
 from PIL import Image, ImageOps
 
+from ccgan_tf.base import console
 from ccgan_tf.base.errors import UserError
 from ccgan_tf.base.runtime import cores
 from ccgan_tf.data import preprocessing
@@ -81,6 +82,23 @@ def standardizer(side: int) -> Callable[[np.ndarray], tf.Tensor]:
     return tf.function(
         lambda image: preprocessing.standardize(image, side), signature, autograph=False
     )
+
+
+class Reading:
+    """Yields (position, image) for each file that can be read, and notes why the others cannot."""
+
+    def __init__(self, paths: Sequence[str], side: int, title: str) -> None:
+        self._paths, self._side, self._title = paths, side, title
+        self.faults: dict[int, str] = {}
+
+    def __iter__(self) -> Iterator[tuple[int, np.ndarray]]:
+        results = read_images(self._paths, self._side)
+        bar = console.progress(self._title, len(self._paths), iterable=results, unit="", delay=1)
+        for n, result in enumerate(bar):
+            if isinstance(result, np.ndarray):
+                yield n, result
+            else:
+                self.faults[n] = str(result)
 
 
 def read_images(paths: Sequence[str], side: int) -> Iterator[np.ndarray | UnreadableError]:

@@ -4,6 +4,8 @@ It is written in TensorFlow ops, so training, scoring, `predict` and the SavedMo
 bytes -> `decode` -> `standardize` -> `central_square` -> `to_floats`.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import tensorflow as tf
 
@@ -50,14 +52,16 @@ def central_square(image: tf.Tensor | np.ndarray, side: int) -> tf.Tensor | np.n
     return image[top : top + side, left : left + side]
 
 
+def central_views(images: Iterable[np.ndarray]) -> np.ndarray:
+    """The `central_square` of each standardized image, as one batch."""
+    return np.stack([central_square(image, min(image.shape[:2])) for image in images])
+
+
 def fit_square(images: tf.Tensor, size: int) -> tf.Tensor:
     """uint8 [N, H, W, 3] -> the central squares as floats from 0 to 255, [N, size, size, 3]."""
-    height, width = images.shape[1:3]
-    if (height, width) != (size, size):
-        side = min(height, width)
-        images = tf.image.crop_to_bounding_box(
-            images, (height - side) // 2, (width - side) // 2, side, side
-        )
+    if tuple(images.shape[1:3]) != (size, size):
+        side = tf.reduce_min(tf.shape(images)[1:3])
+        images = tf.image.resize_with_crop_or_pad(images, side, side)
         images = tf.image.resize(images, [size, size], antialias=True)
     return tf.cast(images, tf.float32)
 

@@ -8,11 +8,12 @@ import numpy as np
 from ccgan_tf.base import console
 from ccgan_tf.base.errors import UserError
 from ccgan_tf.config.options import Config
+from ccgan_tf.data import decoding
 from ccgan_tf.data.assembly import assemble, read_entries
 from ccgan_tf.data.dataset import Dataset, Images
 from ccgan_tf.data.entries import Entry
 from ccgan_tf.data.readers import demo, stl10, voc
-from ccgan_tf.data.readers.catalog import read_catalog
+from ccgan_tf.data.readers.catalog import fixed_side, read_catalog
 from ccgan_tf.data.readers.folder import find_images, list_folder
 from ccgan_tf.data.readers.table import list_table
 
@@ -30,6 +31,18 @@ def list_entries(source: str, pool: str | None = None) -> list[Entry]:
     return entries
 
 
+def list_own(config: Config) -> list[Entry] | None:
+    """The entries of `--dataset`, if it is a folder or a table."""
+    return list_entries(config.dataset, config.unlabeled) if config.dataset_is_path else None
+
+
+def typical_side(config: Config, entries: list[Entry] | None) -> int | None:
+    """The images' usual shorter side, if it can be told without reading them all."""
+    if config.dataset.startswith("tfds:"):
+        return fixed_side(config.dataset.removeprefix("tfds:"), config.data_dir)
+    return decoding.typical_side([entry.path for entry in entries or []])
+
+
 def load(config: Config, entries: list[Entry] | None = None) -> Dataset:
     """The whole set, before a fold is chosen. `entries` saves listing a folder or CSV again."""
     name, side = config.dataset, config.load_size
@@ -42,6 +55,22 @@ def load(config: Config, entries: list[Entry] | None = None) -> Dataset:
             *read_entries(entries or list_entries(name, config.unlabeled), side), config
         )
     return _with_pool(dataset, config.unlabeled, side) if config.unlabeled else dataset
+
+
+def reload(config: Config, data_dir: str | None = None, eval_split: str | None = None) -> Dataset:
+    """A run's data as it is now, without the further unlabeled folder."""
+    entries = list_own(config)
+    config = config.changed(
+        data_dir=data_dir or config.data_dir,
+        eval_split=eval_split or config.eval_split,
+        unlabeled=None,
+    )
+    return load(config, entries)
+
+
+def is_gone(config: Config) -> bool:
+    place = config.dataset if config.dataset_is_path else config.data_dir
+    return config.dataset != "demo" and not Path(place).exists()
 
 
 def _with_pool(dataset: Dataset, folder: str, side: int) -> Dataset:

@@ -1,34 +1,28 @@
 """The Keras model, with the one `train_step` that serves every method and both stages."""
 
+import dataclasses
 import functools
-from collections.abc import Iterable
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from ccgan_tf.base import devices
-from ccgan_tf.config.methods import METHODS
+from ccgan_tf.base import devices, runtime
+from ccgan_tf.base.errors import UserError
+from ccgan_tf.config import recipes, sizing
+from ccgan_tf.config.fields import given_options
 from ccgan_tf.config.options import Config
-from ccgan_tf.data.preprocessing import to_floats
-from ccgan_tf.model import losses, terms
-from ccgan_tf.model.forward import forward, teach
-from ccgan_tf.model.optimizers import FusedAdam, Muon, WarmupAndDecay
-from ccgan_tf.model.views import masks
-from ccgan_tf.model.views.draws import Draws
-from ccgan_tf.model.views.step_views import Batch, checked_pixels, draw_views
+from ccgan_tf.data.preprocessing import fit_square, to_floats
+from ccgan_tf.model import answers, gradients, losses, terms
+from ccgan_tf.model.optimizers import default_optimizer
+from ccgan_tf.model.parts import Parts
+from ccgan_tf.model.views.step_views import Batch, checked_pixels
 from ccgan_tf.networks import pretrained
-from ccgan_tf.networks.backbone import Backbone
-from ccgan_tf.networks.blocks import Mode
-from ccgan_tf.networks.discriminator import Discriminator, PatchCritic
-from ccgan_tf.networks.generators import NOISE_SIZE, ContextGenerator, NoiseGenerator
-from ccgan_tf.networks.trunks import BlockTrunk
-
-Logs = dict[str, tf.Tensor]
 
 
-class CCGAN(keras.Model):
+@keras.saving.register_keras_serializable("ccgan_tf")
+class CCGAN(Parts):
     """A classifier and, for most methods, the generator that it trains against.
 
     `fit` takes a `tf.data.Dataset` of dictionaries with batches of one fixed size:
@@ -40,68 +34,30 @@ class CCGAN(keras.Model):
     Args:
         num_classes: K.
         multi_label: Whether an image may have several classes.
-        **options: Flags of `ccgan train` that concern networks and losses, such as `method`,
-            `image_size` and `width`. They default to the paper's values. `backbone` may also be
-            a Keras model from pixel values of 0 to 255 to a feature map, which is copied.
+        backbone: What `--backbone` takes, or a Keras model from pixel values of 0 to 255 to a
+            feature map, which is copied.
+        config: Every option, already resolved, with `backbone` as `pretrained.load` returns it.
+        **options: Or else, flags of `ccgan train` that concern networks and losses, such as
+            `method`, `image_size` and `width`. They default to the paper's values, or to those
+            of `recipe`.
     """
 
-    def __init__(self, num_classes: int, multi_label: bool = False, **options: Any) -> None:
-        super().__init__(name="ccgan")
-        backbone = options.get("backbone")
-        if isinstance(backbone, keras.Model):
-            options["backbone"] = backbone.name
-        self.config = c = Config(**options)
-        if isinstance(backbone, keras.Model):
-            backbone = pretrained.as_trunk(backbone, backbone.name)
-        elif c.backbone:
-            backbone = pretrained.load(c.backbone)
-        c.check_labels(multi_label)
-        self.num_classes, self.multi_label = num_classes, multi_label
-        self.method = METHODS[c.method]
-        self.arithmetic = devices.arithmetic(c.precision)
-
-        def discriminator() -> Discriminator:
-            rng = np.random.default_rng([c.seed, 0])
-            trunk: Backbone | BlockTrunk
-            if c.backbone:
-                trunk = Backbone(backbone, c.image_size, c.frozen_share)
-            else:
-                trunk = BlockTrunk(rng, c.trunk, c.image_size, c.width)
-            return Discriminator(
-                rng,
-                trunk,
-                classes=num_classes,
-                pooled_head=c.pooled_head,
-                realness_head=self.method.critic == "head",
-            )
-
-        self.discriminator = discriminator()
-        self.average = discriminator() if c.average_decay else None
-        rng = np.random.default_rng([c.seed, 1])
-        self.generator = self.critic = None
-        if self.method.inpaints:
-            self.generator = ContextGenerator(
-                rng, c.image_size, c.width, bool(c.lowres), c.noise, c.unet
-            )
-        elif self.method.generator:
-            self.generator = NoiseGenerator(rng, c.image_size, c.width)
-        if self.method.critic == "patch":
-            self.critic = PatchCritic(rng, width=c.width)
-        self.class_mean = self._state("class_mean", np.full(num_classes, 1 / num_classes))
-        self.class_shares = self._state("class_shares", np.full(num_classes, 1 / num_classes))
-        self.total_steps = self._state("total_steps", np.array(c.steps))
+    def __init__(
+        self,
+        num_classes: int,
+        multi_label: bool = False,
+        *,
+        backbone: keras.Model | str | None = None,
+        config: Config | None = None,
+        **options: Any,
+    ) -> None:
+        if config is None:
+            config, backbone = _resolve(options, backbone)
+        super().__init__(config, num_classes, multi_label, backbone)
+        self.total_steps = self.add_state("total_steps", np.array(config.steps))
         self.optimizers: dict[str, keras.Optimizer] = {}
         self.trackers = {name: keras.metrics.Mean(name=name) for name in ("loss", "accuracy")}
         self.built = True
-
-    def _state(self, name: str, value: np.ndarray) -> keras.Variable:
-        initializer = keras.initializers.Constant(value)
-        return self.add_weight(value.shape, initializer, trainable=False, name=name)
-
-    @property
-    def classifier(self) -> Discriminator:
-        """The network that is scored and served: the average of the weights, if one is kept."""
-        return self.discriminator if self.average is None else self.average
 
     @property
     def metrics(self) -> list[keras.Metric]:
@@ -109,143 +65,128 @@ class CCGAN(keras.Model):
 
     def compile(
         self,
-        optimizer: keras.Optimizer | None = None,
-        generator_optimizer: keras.Optimizer | None = None,
+        optimizer: keras.Optimizer | str | None = None,
+        generator_optimizer: keras.Optimizer | str | None = None,
+        *,
+        jit_compile: bool | str = "auto",
         **kwargs: Any,
     ) -> None:
-        """Sets the discriminator's and the generator's optimizer; by default, the options' own."""
-        super().compile(optimizer=None, jit_compile=False, **kwargs)
-        c = self.config
+        """Sets the discriminator's and the generator's optimizer; by default, the options' own.
 
-        def rate(peak: float) -> WarmupAndDecay | float:
-            return WarmupAndDecay(peak, self._progress) if c.decay else peak
-
-        if optimizer is None:
-            kernels = [
-                v for v in self.discriminator.trunk.trainable_variables if v.name == "kernel"
-            ]
-            muon = functools.partial(Muon, kernels=kernels, tether=c.tether)
-            optimizer = (muon if c.muon else FusedAdam)(
-                rate(c.learning_rate), c.beta1, epsilon=1e-8
+        `jit_compile` says whether XLA compiles the gradients; "auto" is on a GPU or in bfloat16.
+        """
+        for name in "loss", "loss_weights", "metrics", "weighted_metrics":
+            if kwargs.get(name) is not None:
+                raise UserError(f"CCGAN has its own losses and metrics: drop {name}= from compile.")
+        xla = None if jit_compile == "auto" else bool(jit_compile)
+        if xla and not self._can_use_xla(self.distribute_strategy.num_replicas_in_sync):
+            raise UserError(
+                f"XLA cannot run method={self.config.method} on several replicas: drop jit_compile."
             )
-        self.optimizers = {"discriminator": optimizer}
-        for name in "generator", "critic":
-            if getattr(self, name) is not None:
-                self.optimizers[name] = FusedAdam(rate(c.generator_rate), 0.5, epsilon=1e-8)
-        if generator_optimizer is not None and self.generator is not None:
-            self.optimizers["generator"] = generator_optimizer
+        super().compile(optimizer=None, jit_compile=False, **kwargs)
+        self.arithmetic = devices.arithmetic(self.config.precision, xla)
+        given = {"discriminator": optimizer, "generator": generator_optimizer}
+        self._own_optimizers = [name for name in self.learners() if given.get(name) is not None]
+        self._compile_options = {"jit_compile": jit_compile, **kwargs}
+        self.optimizers = {}
         with self.distribute_strategy.scope():
-            for name, each in self.optimizers.items():
-                each.build(getattr(self, name).trainable_variables)
+            for name, network in self.learners().items():
+                if name in self._own_optimizers:
+                    self.optimizers[name] = keras.optimizers.get(given[name])
+                else:
+                    self.optimizers[name] = default_optimizer(
+                        self.config, network, self.total_steps
+                    )
+                self.optimizers[name].build(network.trainable_variables)
 
-    def _maybe_symbolic_build(self, *_: Any, **__: Any) -> None:
-        """All is built. Keras would average a batch over the workers here, which fails."""
+    def _can_use_xla(self, replicas: int) -> bool:
+        """Feature matching exchanges means in mid-pass, which a compiled function cannot do."""
+        return replicas == 1 or "feature_matching" not in gradients.term_weights(self.config)
 
-    def _progress(self, step: tf.Tensor) -> tf.Tensor:
-        return tf.cast(step, tf.float32) / self.total_steps
-
-    def train_step(self, batch: Batch) -> Logs:
+    def train_step(self, batch: Batch) -> gradients.Logs:
         context = tf.distribute.get_replica_context()
         replicas = context.num_replicas_in_sync
         step = tf.convert_to_tensor(self.optimizers["discriminator"].iterations)
-        gradients_of = functools.partial(self.gradients, replicas=replicas)
-        # Feature matching exchanges means in mid-pass, which a compiled function cannot do.
-        if self.arithmetic.xla and (replicas == 1 or "feature_matching" not in self.term_weights()):
-            gradients_of = tf.function(gradients_of, jit_compile=True, autograph=False)
-        gradients, logs, class_mean = gradients_of(batch, step, context.replica_id_in_sync_group)
+        compute = functools.partial(gradients.compute, self, replicas=replicas)
+        if self.arithmetic.xla and self._can_use_xla(replicas):
+            compute = tf.function(compute, jit_compile=True, autograph=False)
+        result = compute(batch, step, context.replica_id_in_sync_group)
 
-        for name, optimizer in self.optimizers.items():
-            optimizer.apply(gradients[name], getattr(self, name).trainable_variables)
-        if class_mean is not None:
-            self.class_mean.assign(0.98 * self.class_mean + 0.02 * terms.global_mean(class_mean))
+        for name, network in self.learners().items():
+            self.optimizers[name].apply(result.by_network[name], network.trainable_variables)
+        if result.teacher_mean is not None:
+            batch_mean = terms.global_mean(result.teacher_mean)
+            self.class_mean.assign(0.98 * self.class_mean + 0.02 * batch_mean)
         if self.average is not None:
             count = tf.cast(step, tf.float32)
-            share = 1 - tf.minimum(self.config.average_decay, (1 + count) / (10 + count))
+            rate = 1 - tf.minimum(self.config.average_decay, (1 + count) / (10 + count))
             for mean, new in zip(self.average.weights, self.discriminator.weights, strict=True):
-                if new.trainable or not self.config.backbone:  # The rest of a backbone is fixed.
-                    mean.assign_sub(share * (mean - new))
-        return {name: value[None] for name, value in logs.items()}  # Workers cannot reduce scalars.
-
-    def term_weights(self) -> dict[str, float]:
-        c = self.config
-        weights = {
-            "classification": c.class_weight,
-            **dict(self.method.terms),
-            "consistency": c.consistency_weight,
-            "reconstruction": c.reconstruction_weight,
-            "l2_penalty": c.l2_penalty,
-        }
-        return {name: w for name, w in weights.items() if w or name == "classification"}
-
-    def gradients(
-        self, batch: Batch, step: tf.Tensor, replica: tf.Tensor | int = 0, replicas: int = 1
-    ) -> tuple[dict[str, list[tf.Tensor]], Logs, tf.Tensor | None]:
-        """Every network's gradients, from one forward pass; the logs; the teacher's class mean."""
-        draws = Draws(self.config.seed, step, 0, replica, replicas)
-        images = draw_views(self.config, batch, draws)
-        teacher = teach(self, images["weak"]) if "weak" in images else None
-
-        weights: dict[str, Any] = self.term_weights()
-        if teacher is not None:
-            ramp = tf.cast(step + 1, tf.float32) / self.config.consistency_ramp
-            weights["consistency"] *= tf.minimum(ramp, 1)
-        logs: Logs = {}
-
-        def objective(own: Iterable[terms.Term]) -> tf.Tensor:
-            values = {term.__name__: term(record) for term in own if term.__name__ in weights}
-            logs.update(values)
-            # Gradients are summed over replicas.
-            return sum(weights[name] * value for name, value in values.items()) / replicas
-
-        with tf.GradientTape(persistent=True) as tape:
-            record = forward(self, images, self.label_rows(batch["labels"]), draws)
-            if teacher is not None:
-                record.targets = losses.consistency_targets(
-                    teacher, self.class_mean, self.class_shares, self.multi_label
-                )
-            judges, generator = (
-                objective(terms.DISCRIMINATOR_TERMS),
-                objective(terms.GENERATOR_TERMS),
-            )
-        variables = {name: getattr(self, name).trainable_variables for name in self.optimizers}
-        generator_variables = variables.pop("generator", None)
-        gradients = dict(tape.gradient(judges, variables))
-        if generator_variables:
-            gradients["generator"] = tape.gradient(generator, generator_variables)
-        class_mean = None if teacher is None else tf.reduce_mean(teacher, 0)
-        return gradients, logs | terms.diagnostics(record), class_mean
-
-    def generate(
-        self, images: tf.Tensor, keep: tf.Tensor | None, draws: Draws, mode: Mode
-    ) -> tf.Tensor:
-        """x_G for float images and their masks. A noise generator looks at neither."""
-        assert self.generator is not None
-        noise = draws.of(images.shape[0]).normal("noise", NOISE_SIZE)
-        if not self.method.inpaints:
-            return self.generator(noise, mode=mode)
-        lowres = masks.shrink(images) if self.config.lowres else None
-        return self.generator(images, keep, lowres, noise, mode=mode)
-
-    def mode(self, training: bool) -> Mode:
-        dtype = self.arithmetic.dtype if training else "float32"
-        return Mode(training, self.arithmetic.winograd, dtype)
-
-    def label_rows(self, labels: tf.Tensor) -> tf.Tensor:
-        if labels.shape.rank == 1:
-            return tf.one_hot(tf.cast(labels, tf.int32), self.num_classes)
-        return tf.cast(labels, tf.float32)
+                if new.trainable or self.discriminator.trunk.learns_statistics:
+                    mean.assign_sub(rate * (mean - new))
+        # Workers cannot reduce scalars.
+        return {name: value[None] for name, value in result.logs.items()}
 
     def _logits(self, images: tf.Tensor) -> tf.Tensor:
         trunk = self.classifier.trunk.bind(self.mode(training=False))
-        return self.classifier.class_logits(
-            trunk(to_floats(checked_pixels(images), self.config.image_size))
-        )
+        floats = to_floats(checked_pixels(images), self.config.image_size)
+        return self.classifier.class_logits(trunk(floats))
 
     def call(self, images: tf.Tensor) -> tf.Tensor:
-        return losses.probabilities(self._logits(images), self.multi_label)
+        return answers.probabilities(self._logits(images), self.multi_label)
 
-    def test_step(self, data: tuple[tf.Tensor, tf.Tensor]) -> Logs:
-        logits, labels = self._logits(data[0]), self.label_rows(data[1])
+    def test_step(self, data: tuple[tf.Tensor, tf.Tensor]) -> gradients.Logs:
+        logits, labels = self._logits(data[0]), losses.label_rows(data[1], self.num_classes)
         self.trackers["loss"].update_state(losses.class_loss(logits, labels, self.multi_label))
         self.trackers["accuracy"].update_state(terms.is_right(logits, labels, self.multi_label))
         return {name: tracker.result() for name, tracker in self.trackers.items()}
+
+    def export(self, filepath: Any, *args: Any, **kwargs: Any) -> Any:
+        """Exports the classifier alone, from uint8 images of any size to probabilities."""
+        size = self.config.image_size
+        images = keras.Input((None, None, 3), dtype="uint8", name="images")
+        pixels = keras.layers.Lambda(lambda x: fit_square(x, size), (size, size, 3))(images)
+        classify = answers.standalone(self.classifier, size, self.multi_label)
+        return keras.Model(images, classify(pixels)).export(filepath, *args, **kwargs)
+
+    def get_config(self) -> dict[str, Any]:
+        backbone = self.discriminator.trunk.model if self.config.backbone else None
+        return {
+            "num_classes": self.num_classes,
+            "multi_label": self.multi_label,
+            "config": dataclasses.asdict(self.config),
+            "backbone": keras.saving.serialize_keras_object(backbone),
+        }
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> "CCGAN":
+        backbone = keras.saving.deserialize_keras_object(config["backbone"])
+        options = Config(**config["config"])
+        return cls(config["num_classes"], config["multi_label"], backbone=backbone, config=options)
+
+    def get_compile_config(self) -> dict[str, Any]:
+        if not self.optimizers:
+            return {}
+        own = {name: self.optimizers[name] for name in self._own_optimizers}
+        optimizers = {
+            "optimizer": own.get("discriminator"),
+            "generator_optimizer": own.get("generator"),
+        }
+        return dict(keras.saving.serialize_keras_object({**optimizers, **self._compile_options}))
+
+    def compile_from_config(self, config: dict[str, Any]) -> None:
+        self.compile(**keras.saving.deserialize_keras_object(config))
+
+
+def _resolve(options: dict[str, Any], backbone: Any) -> tuple[Config, keras.Model | None]:
+    """The whole of the options, and the backbone as a trunk."""
+    is_model = isinstance(backbone, keras.Model)
+    given = given_options(Config, options | {"backbone": backbone.name if is_model else backbone})
+    trunk = None
+    if is_model:
+        trunk = pretrained.as_trunk(backbone, backbone.name)
+    elif backbone:
+        trunk = pretrained.load(given["backbone"])
+    if "recipe" not in given:
+        return Config(**given), trunk
+    facts = sizing.Facts(gpu=bool(devices.gpus()), cores=runtime.cores())
+    return sizing.fit(recipes.apply(given), given, pretrained.with_facts(facts, trunk)), trunk

@@ -1,30 +1,27 @@
 """The forward pass of a training step: from views to the record that the loss terms read."""
 
-from typing import TYPE_CHECKING
-
 import tensorflow as tf
 
-from ccgan_tf.model import losses
+from ccgan_tf.config.methods import METHODS
+from ccgan_tf.config.options import Config
+from ccgan_tf.model import answers, losses
+from ccgan_tf.model.parts import Generator, Parts
 from ccgan_tf.model.terms import Forward
 from ccgan_tf.model.views import masks
 from ccgan_tf.model.views.draws import Draws
 from ccgan_tf.model.views.step_views import with_every
-from ccgan_tf.networks.blocks import MOMENTUM
-
-if TYPE_CHECKING:
-    from ccgan_tf.model.ccgan import CCGAN
+from ccgan_tf.networks.blocks import MOMENTUM, Mode
+from ccgan_tf.networks.generators import NOISE_SIZE
 
 
-def forward(
-    model: "CCGAN", views: dict[str, tf.Tensor], labels: tf.Tensor, draws: Draws
-) -> Forward:
+def forward(model: Parts, views: dict[str, tf.Tensor], labels: tf.Tensor, draws: Draws) -> Forward:
     """Makes the fakes, and takes the views through the networks."""
     c, method, d, mode = model.config, model.method, model.discriminator, model.mode(training=True)
     kernels = [v for v in d.trainable_variables if v.name == "kernel"]
     f = Forward(labels, model.multi_label, method.fakes, kernels, dict(views))
     f.masks = views.get("masks")
     if model.generator is not None:
-        f.images["generated"] = model.generate(views["real"], f.masks, draws, mode)
+        f.images["generated"] = generate(model.generator, c, views["real"], f.masks, draws, mode)
     if method.inpaints:
         f.images["inpainted"] = masks.paste(f.images["generated"], views["real"], f.masks)
     judged = ["real", *method.fakes] if method.fakes else []
@@ -58,14 +55,24 @@ def forward(
     return f
 
 
-def teach(model: "CCGAN", images: tf.Tensor) -> tf.Tensor:
+def generate(
+    generator: Generator, c: Config, images: tf.Tensor, keep: tf.Tensor, draws: Draws, mode: Mode
+) -> tf.Tensor:
+    """x_G for float images and their masks. A noise generator looks at neither."""
+    noise = draws.of(images.shape[0]).normal("noise", NOISE_SIZE)
+    if not METHODS[c.method].inpaints:
+        return generator(noise, mode=mode)
+    return generator(images, keep, masks.shrink(images) if c.lowres else None, noise, mode=mode)
+
+
+def teach(model: Parts, images: tf.Tensor) -> tf.Tensor:
     """The served classifier's probabilities for images from the pool."""
     trunk = model.classifier.trunk.bind(model.mode(training=True)._replace(batch_statistics=False))
     logits = model.classifier.class_logits(trunk(images)) + _pool_offset(model)
-    return losses.probabilities(logits, model.multi_label)
+    return answers.probabilities(logits, model.multi_label)
 
 
-def _pool_offset(model: "CCGAN") -> tf.Tensor | float:
+def _pool_offset(model: Parts) -> tf.Tensor | float:
     """Turns logits for equally likely classes into logits for the pool (Menon et al., 2021)."""
     if model.multi_label or not model.config.balance:
         return 0.0

@@ -21,6 +21,13 @@ def fake_loss(logits: tf.Tensor) -> tf.Tensor:
     return tf.nn.softplus(logits)
 
 
+def label_rows(labels: tf.Tensor, classes: int) -> tf.Tensor:
+    """Class numbers [N], or rows [N, K], as the float rows that `class_loss` takes."""
+    if labels.shape.rank == 1:
+        return tf.one_hot(tf.cast(labels, tf.int32), classes)
+    return tf.cast(labels, tf.float32)
+
+
 def class_loss(logits: tf.Tensor, targets: tf.Tensor, multi_label: bool) -> tf.Tensor:
     """-log D_c(y | x), [N, K] -> [N]. Denton et al. (2016), Eq. 8.
 
@@ -30,10 +37,6 @@ def class_loss(logits: tf.Tensor, targets: tf.Tensor, multi_label: bool) -> tf.T
         return -tf.reduce_sum(targets * tf.nn.log_softmax(logits), -1)
     losses = tf.nn.sigmoid_cross_entropy_with_logits(targets, logits)
     return tf.reduce_sum(tf.where(targets >= 0, losses, 0.0), -1)
-
-
-def probabilities(logits: tf.Tensor, multi_label: bool) -> tf.Tensor:
-    return tf.sigmoid(logits) if multi_label else tf.nn.softmax(logits)
 
 
 def feature_matching_loss(real_mean: tf.Tensor, fake_mean: tf.Tensor) -> tf.Tensor:

@@ -1,27 +1,45 @@
 """The optimizers and their learning-rate schedule."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from ccgan_tf.training.pacing import HELD_SHARE
+from ccgan_tf.base.internals import AdamWithSlots
+from ccgan_tf.config.options import Config
+from ccgan_tf.networks.discriminator import Discriminator
 
 WARMUP_STEPS = 50
+HELD_SHARE = 0.3  # Of the steps, after which a decaying learning rate begins to fall.
 
 
-class FusedAdam(keras.optimizers.Adam):
+def default_optimizer(c: Config, network: keras.Model, steps: keras.Variable) -> keras.Optimizer:
+    """The optimizer that the options give this network, for a run of `steps`."""
+
+    def rate(peak: float) -> "WarmupAndDecay | float":
+        return WarmupAndDecay(peak, steps) if c.decay else peak
+
+    if not isinstance(network, Discriminator):
+        return FusedAdam(rate(c.generator_rate), 0.5, epsilon=1e-8)
+    if not c.muon:
+        return FusedAdam(rate(c.learning_rate), c.beta1, epsilon=1e-8)
+    kernels = [v for v in network.trunk.trainable_variables if v.name == "kernel"]
+    return Muon(rate(c.learning_rate), c.beta1, epsilon=1e-8, kernels=kernels, tether=c.tether)
+
+
+class FusedAdam(AdamWithSlots):
     """Keras's Adam, with each variable updated by one kernel in place of a dozen."""
 
     def update_step(
         self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: tf.Tensor
     ) -> None:
-        index, step = self._get_variable_index(variable), tf.cast(self.iterations + 1, tf.float32)
+        momentum, velocity = self.slots(variable)
+        step = tf.cast(self.iterations + 1, tf.float32)
         tf.raw_ops.ResourceApplyAdam(
             var=variable.handle,
-            m=self._momentums[index].handle,
-            v=self._velocities[index].handle,
+            m=momentum.handle,
+            v=velocity.handle,
             beta1_power=self.beta_1**step,
             beta2_power=self.beta_2**step,
             lr=learning_rate,
@@ -47,28 +65,30 @@ class Muon(FusedAdam):
         self, *args: Any, kernels: Sequence[keras.Variable], tether: float = 0.0, **kwargs: Any
     ) -> None:
         super().__init__(*args, **kwargs)
-        self._kernel_keys, self._tether = {self._var_key(v) for v in kernels}, tether
+        self._kernel_ids, self._tether = set(map(id, kernels)), tether
 
     def build(self, variables: Sequence[keras.Variable]) -> None:
         super().build(variables)
-        for variable, slot in zip(variables, self._velocities, strict=True):
-            if self._tether and self._var_key(variable) in self._kernel_keys:
-                slot.assign(variable)  # A kernel has no velocity, so that slot keeps its start.
+        kernels = [variable for variable in variables if id(variable) in self._kernel_ids]
+        self._kernel_positions = set(map(self.position, kernels))
+        if self._tether:
+            for kernel in kernels:  # A kernel has no velocity, so that slot keeps its start.
+                self.slots(kernel)[1].assign(kernel)
 
     def update_step(
         self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: tf.Tensor
     ) -> None:
-        if self._var_key(variable) not in self._kernel_keys:
+        if self.position(variable) not in self._kernel_positions:
             super().update_step(gradient, variable, learning_rate)
             return
-        index = self._get_variable_index(variable)
-        momentum = self.beta_1 * self._momentums[index] + gradient
-        self.assign(self._momentums[index], momentum)
+        stored_momentum, start = self.slots(variable)
+        momentum = self.beta_1 * stored_momentum + gradient
+        self.assign(stored_momentum, momentum)
         matrix = tf.reshape(gradient + self.beta_1 * momentum, [-1, variable.shape[-1]])
         norm = _norm(variable)
         step = tf.reshape(orthogonalize(matrix), variable.shape) * (norm / min(matrix.shape) ** 0.5)
         if self._tether:
-            step += self._tether * (variable - self._velocities[index])
+            step += self._tether * (variable - start)
         moved = variable - self.TURN * learning_rate * step
         variable.assign(moved * (norm / _norm(moved)))
 
@@ -100,10 +120,10 @@ class WarmupAndDecay(keras.optimizers.schedules.LearningRateSchedule):
     The first part does not depend on the run's length, which a time limit settles only then.
     """
 
-    def __init__(self, peak: float, progress: Callable[[tf.Tensor], tf.Tensor]) -> None:
-        self.peak, self.progress = peak, progress
+    def __init__(self, peak: float, steps: keras.Variable | float) -> None:
+        self.peak, self.steps = peak, steps
 
     def __call__(self, step: tf.Tensor) -> tf.Tensor:
         warmup = tf.minimum(tf.cast(step + 1, tf.float32) / WARMUP_STEPS, 1)
-        left = (1 - self.progress(step)) / (1 - HELD_SHARE)
+        left = (1 - tf.cast(step, tf.float32) / self.steps) / (1 - HELD_SHARE)
         return self.peak * warmup * tf.clip_by_value(left, 0.01, 1)

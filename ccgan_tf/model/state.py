@@ -1,4 +1,4 @@
-"""A model's variables under the names that checkpoints use."""
+"""Variables under the names that checkpoints use. These names are part of the run's format."""
 
 import collections
 from collections.abc import Mapping
@@ -8,10 +8,18 @@ import numpy as np
 
 from ccgan_tf.base.errors import UserError
 from ccgan_tf.model.ccgan import CCGAN
-from ccgan_tf.networks.backbone import Backbone
+from ccgan_tf.networks.blocks import named_weights
+from ccgan_tf.networks.discriminator import Discriminator
+
+Variables = dict[str, keras.Variable]
 
 
-def variables(model: CCGAN) -> dict[str, keras.Variable]:
+def of_network(prefix: str, network: keras.Model) -> Variables:
+    own = network.named_weights() if isinstance(network, Discriminator) else named_weights(network)
+    return {f"{prefix}/{name}": variable for name, variable in own.items()}
+
+
+def of_model(model: CCGAN) -> Variables:
     """Every network's weights and, once the model is compiled, every optimizer's state."""
     named = {"class_mean": model.class_mean, "class_shares": model.class_shares}
     networks = {
@@ -21,13 +29,8 @@ def variables(model: CCGAN) -> dict[str, keras.Variable]:
         "critic": model.critic,
     }
     for prefix, network in networks.items():
-        trunk = getattr(network, "trunk", None)
-        # A backbone's own names may repeat, or change from one process to the next.
-        foreign = trunk.weights if isinstance(trunk, Backbone) else []
-        numbers = {id(variable): f"backbone/{n}" for n, variable in enumerate(foreign)}
-        for variable in [] if network is None else network.weights:
-            own = "/".join(variable.path.split("/")[-2:])
-            named[f"{prefix}/{numbers.get(id(variable), own)}"] = variable
+        if network is not None:
+            named |= of_network(prefix, network)
     for prefix, optimizer in model.optimizers.items():
         seen: collections.Counter[str] = collections.Counter()
         for variable in optimizer.variables:  # Those of a kind are in the order of the weights.
@@ -38,15 +41,13 @@ def variables(model: CCGAN) -> dict[str, keras.Variable]:
 
 
 def snapshot(model: CCGAN) -> dict[str, np.ndarray]:
-    return {name: variable.numpy() for name, variable in variables(model).items()}
+    return {name: variable.numpy() for name, variable in of_model(model).items()}
 
 
-def restore(model: CCGAN, arrays: Mapping[str, np.ndarray], prefix: str = "") -> None:
-    """Sets every variable whose name starts with `prefix`."""
-    for name, variable in variables(model).items():
-        if name.startswith(prefix):
-            if name not in arrays or arrays[name].shape != tuple(variable.shape):
-                raise UserError(
-                    f"The checkpoint does not match the run's config.json at {name}: undo any edit."
-                )
-            variable.assign(arrays[name])
+def restore(variables: Variables, arrays: Mapping[str, np.ndarray]) -> None:
+    for name, variable in variables.items():
+        if name not in arrays or arrays[name].shape != tuple(variable.shape):
+            raise UserError(
+                f"The checkpoint does not match the run's config.json at {name}: undo any edit."
+            )
+        variable.assign(arrays[name])

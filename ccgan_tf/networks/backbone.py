@@ -8,7 +8,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from ccgan_tf.networks.blocks import Mode, bind_convolution
+from ccgan_tf.base import internals
+from ccgan_tf.networks.blocks import Mode, UpdateRate, bind_convolution
 from ccgan_tf.networks.maps import Maps
 
 Pass = Callable[[tf.Tensor], tf.Tensor]
@@ -19,6 +20,8 @@ class Backbone(keras.layers.Layer):
 
     It always runs as for inference, so neither fakes nor small batches disturb its statistics.
     """
+
+    learns_statistics = False
 
     def __init__(self, model: keras.Model, image_size: int, frozen_share: float) -> None:
         super().__init__(name="backbone")
@@ -54,19 +57,24 @@ class Backbone(keras.layers.Layer):
             )
 
         def run(model: keras.Model, x: Any) -> Any:
-            # `clone_model` offers this hook for symbolic tensors only.
-            outputs = model._run_through_graph(x, lambda operation: operation, call)
-            return keras.tree.map_structure(_Deferred.force, outputs)
+            return keras.tree.map_structure(_Deferred.force, internals.run_graph(model, x, call))
 
-        return lambda images, share=None: tf.cast(run(self.model, (images + 1) * 127.5), tf.float32)
+        def trunk(images: tf.Tensor, update_rate: UpdateRate = None) -> tf.Tensor:
+            return tf.cast(run(self.model, (images + 1) * 127.5), tf.float32)
 
-    def stock(self, pixels: keras.KerasTensor) -> keras.KerasTensor:
+        return trunk
+
+    def named_weights(self) -> dict[str, keras.Variable]:
+        """By number, since the model's own names may repeat, or change between processes."""
+        return {f"backbone/{n}": variable for n, variable in enumerate(self.weights)}
+
+    def as_layers(self, pixels: keras.KerasTensor) -> keras.KerasTensor:
         return self.model(pixels, training=False)
 
 
 def _leaves(layer: keras.Layer) -> list[keras.Layer]:
     """The layers that have weights, in order, with those that hold others opened."""
-    inner = layer.layers if isinstance(layer, keras.Model) else layer._layers
+    inner = internals.sublayers(layer)
     return [leaf for each in inner for leaf in _leaves(each)] or ([layer] if layer.weights else [])
 
 

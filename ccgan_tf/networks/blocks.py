@@ -1,12 +1,12 @@
 """The one building block of every network: convolution, batch norm, pooling, activation.
 
-A block keeps its weights in stock Keras layers, and `stock` applies those for export. Training
+A block keeps its weights in stock Keras layers, and `as_layers` applies those for export. Training
 and scoring call `bind`, which reads the weights once and returns a function of the same result,
 so that several batches share one filter transform.
 """
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import keras
 import numpy as np
@@ -27,8 +27,9 @@ class Mode(NamedTuple):
     dtype: str = "float32"
 
 
-# The second argument is the share that this batch gets in the stored statistics; None for none.
-Bound = Callable[[Maps, tf.Tensor | float | None], Maps]
+# How far a batch moves batch norm's stored statistics toward its own; None leaves them.
+UpdateRate: TypeAlias = tf.Tensor | float | None
+Bound = Callable[[Maps, UpdateRate], Maps]
 
 
 def initializer(rng: np.random.Generator) -> keras.Initializer:
@@ -39,6 +40,11 @@ def dense(name: str, rng: np.random.Generator, inputs: int, outputs: int) -> ker
     layer = keras.layers.Dense(outputs, kernel_initializer=initializer(rng), name=name)
     layer.build((None, inputs))
     return layer
+
+
+def named_weights(layer: keras.Layer) -> dict[str, keras.Variable]:
+    """The weights by "layer/weight", the names that checkpoints use."""
+    return {"/".join(variable.path.split("/")[-2:]): variable for variable in layer.weights}
 
 
 class Block(keras.layers.Layer):
@@ -74,7 +80,7 @@ class Block(keras.layers.Layer):
         self.norm.build((None, None, None, channels[1]))
         self.built = True
 
-    def stock(self, x: keras.KerasTensor) -> keras.KerasTensor:
+    def as_layers(self, x: keras.KerasTensor) -> keras.KerasTensor:
         x = self.norm(self.conv(x))
         x = keras.layers.MaxPool2D(name=f"{self.name}_pool")(x) if self.pool else x
         return keras.layers.LeakyReLU(self.slope, name=f"{self.name}_relu")(x)
@@ -89,14 +95,14 @@ class Block(keras.layers.Layer):
             beta -= self.norm.moving_mean * scale
         convolve = bind_convolution(kernel, self.stride, self.transposed, mode)
 
-        def apply(maps: Maps, share: tf.Tensor | float | None) -> Maps:
+        def apply(maps: Maps, update_rate: UpdateRate) -> Maps:
             y, tiles = convolve(maps)
             if mode.batch_statistics:
                 y, mean, variance = tf.compat.v1.nn.fused_batch_norm(
                     y, gamma, beta, epsilon=EPSILON
                 )
-                if share is not None:
-                    self._record(mean, variance, share)
+                if update_rate is not None:
+                    self._record(mean, variance, update_rate)
             if self.pool:  # Pooling commutes with the shift and the activation, which follow it.
                 y, tiles = Maps(y, tiles).pooled()
             if not mode.batch_statistics:
@@ -105,18 +111,18 @@ class Block(keras.layers.Layer):
 
         return apply
 
-    def _record(self, mean: tf.Tensor, variance: tf.Tensor, share: tf.Tensor | float) -> None:
+    def _record(self, mean: tf.Tensor, variance: tf.Tensor, rate: tf.Tensor | float) -> None:
         for stored, new in (self.norm.moving_mean, mean), (self.norm.moving_variance, variance):
-            stored.assign((1 - share) * stored + share * tf.stop_gradient(new))
+            stored.assign((1 - rate) * stored + rate * tf.stop_gradient(new))
 
 
 def chain(blocks: Iterable[Block], mode: Mode) -> Bound:
     """Binds blocks that run one after the other."""
     steps = [block.bind(mode) for block in blocks]
 
-    def apply(maps: Maps, share: tf.Tensor | float | None) -> Maps:
+    def apply(maps: Maps, update_rate: UpdateRate) -> Maps:
         for step in steps:
-            maps = step(maps, share)
+            maps = step(maps, update_rate)
         return maps
 
     return apply

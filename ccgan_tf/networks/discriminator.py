@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from ccgan_tf.networks.backbone import Backbone
-from ccgan_tf.networks.blocks import Block, Mode, chain, dense
+from ccgan_tf.networks.blocks import Block, Mode, chain, dense, named_weights
 from ccgan_tf.networks.maps import Maps
 from ccgan_tf.networks.trunks import SLOPE, BlockTrunk
 
@@ -40,10 +40,20 @@ class Discriminator(keras.Model):
     def class_logits(self, features: tf.Tensor) -> tf.Tensor:
         return self.class_head(self.head_input(features))
 
-    def stock(self, pixels: keras.KerasTensor) -> keras.KerasTensor:
+    def call(self, images: tf.Tensor) -> tf.Tensor:
+        """Class logits [N, K], by the stored statistics. uint8 images run from 0 to 255."""
+        if images.dtype == tf.uint8:
+            images = tf.cast(images, tf.float32) / 127.5 - 1
+        return self.class_logits(self.trunk.bind(Mode(batch_statistics=False))(images))
+
+    def named_weights(self) -> dict[str, keras.Variable]:
+        named = self.trunk.named_weights() | named_weights(self.class_head)
+        return named if self.realness_head is None else named | named_weights(self.realness_head)
+
+    def as_layers(self, pixels: keras.KerasTensor) -> keras.KerasTensor:
         """The class logits of pixel values from 0 to 255, through layers that share the weights."""
         gather = keras.layers.GlobalAveragePooling2D if self.pooled_head else keras.layers.Flatten
-        return self.class_head(gather(name="features")(self.trunk.stock(pixels)))
+        return self.class_head(gather(name="features")(self.trunk.as_layers(pixels)))
 
 
 class PatchCritic(keras.Model):

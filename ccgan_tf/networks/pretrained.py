@@ -6,9 +6,10 @@ from pathlib import Path
 
 import keras
 
-from ccgan_tf.base import console
-from ccgan_tf.base.errors import UserError
-from ccgan_tf.config import paths as places
+from ccgan_tf.base import console, internals
+from ccgan_tf.base.errors import UserError, first_line
+from ccgan_tf.config.options import is_preset
+from ccgan_tf.config.sizing import Facts
 from ccgan_tf.run import Run
 
 INSTALL = "pip install 'ccgan_tf[pretrained]' (in a clone: pip install '.[pretrained]')"
@@ -19,7 +20,7 @@ _SCALING = keras.layers.Rescaling, keras.layers.Normalization
 def load(source: str) -> keras.Model:
     """A KerasHub preset, a `.keras` file, or the trunk of a finished run."""
     path = Path(source)
-    if places.is_preset(source):
+    if is_preset(source):
         return as_trunk(_preset(source), source)
     if not path.exists():
         raise UserError(
@@ -42,11 +43,16 @@ def load(source: str) -> keras.Model:
 
 def earlier_run(source: str | None) -> Run | None:
     """The run that `--backbone` names, by its directory or by a file in it."""
-    if source and not places.is_preset(source):
-        for path in Path(source), *(f.path for f in Run(Path(source)).folds()), Path(source).parent:
-            if Run.exists(path):
-                return Run(path)
-    return None
+    if not source or is_preset(source):
+        return None
+    path = Path(source)
+    found = Run(path).started() or [run for run in [Run(path.parent)] if run.exists()]
+    return found[0] if found else None
+
+
+def of_run(run: Run) -> keras.Model | None:
+    """The run's own copy of its backbone, if it has one."""
+    return read_file(run.backbone) if run.settings.config.backbone else None
 
 
 def read_file(path: Path) -> keras.Model:
@@ -57,7 +63,7 @@ def read_file(path: Path) -> keras.Model:
         if "keras_hub" in str(error) and "keras_hub" not in sys.modules:
             raise UserError(f"{path} has KerasHub layers: {INSTALL}.") from error
         raise UserError(
-            f"Cannot load {path} ({_reason(error)}): give a .keras file of built-in layers."
+            f"Cannot load {path} ({first_line(error)}): give a .keras file of built-in layers."
         ) from error
 
 
@@ -74,7 +80,7 @@ def _preset(name: str) -> keras.Model:
             converter = keras_hub.layers.ImageConverter.from_preset(name)
     except Exception as error:  # Each hub's client has its own types.
         raise UserError(
-            f"Cannot load --backbone={name} as a KerasHub image backbone ({_reason(error)}): "
+            f"Cannot load --backbone={name} as a KerasHub image backbone ({first_line(error)}): "
             "check the name and the network."
         ) from error
     if len(backbone.inputs) != 1:
@@ -105,35 +111,28 @@ def as_trunk(model: keras.Model, source: str) -> keras.Model:
     return keras.Model(pixels, trunk(keras.layers.Resizing(height, width, name=_RESIZING)(pixels)))
 
 
-def own_side(trunk: keras.Model) -> int | None:
-    """The image side that a trunk from `load` was built for, if it was built for one."""
-    return next((int(layer.height) for layer in trunk.layers if layer.name == _RESIZING), None)
+def with_facts(facts: Facts, trunk: keras.Model | None) -> Facts:
+    """Adds the size of a trunk from `load`, and the image side that it was built for, if any."""
+    if trunk is None:
+        return facts
+    side = next((int(layer.height) for layer in trunk.layers if layer.name == _RESIZING), None)
+    return facts._replace(backbone_weights=trunk.count_params(), backbone_side=side)
 
 
 def _last_map(x: keras.KerasTensor) -> keras.KerasTensor:
     """Walks back from a vector an image, to the map that it was gathered from."""
     while len(x.shape) == 2:
-        operation, x = _step_back(x)
+        operation, x = internals.producer(x)
         if isinstance(operation, keras.Model) and len(x.shape) > 2:
             return keras.Model(operation.inputs[0], _last_map(operation.outputs[0]))(x)
     # Some heads go on after their pooling, with 1x1 convolutions.
     earlier = x
     while earlier.shape[1:3] == (1, 1):
-        operation, earlier = _step_back(earlier)
+        operation, earlier = internals.producer(earlier)
         if isinstance(operation, keras.layers.GlobalAveragePooling2D):
             return earlier
     return x
 
 
-def _step_back(x: keras.KerasTensor) -> tuple[keras.Operation, keras.KerasTensor]:
-    """The operation that made `x`, and its first input."""
-    operation, call, _ = x._keras_history
-    return operation, operation._inbound_nodes[call].input_tensors[0]
-
-
 def _scales_its_input(layer: keras.Layer) -> bool:
     return isinstance(layer, _SCALING) or any(map(_scales_its_input, getattr(layer, "layers", ())))
-
-
-def _reason(error: Exception) -> str:
-    return str(error).strip().partition("\n")[0].partition(". ")[0][:200] or type(error).__name__

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from ccgan_tf.networks.blocks import Block, Mode, chain
+from ccgan_tf.networks.blocks import Block, Mode, UpdateRate, chain, named_weights
 from ccgan_tf.networks.maps import Maps
 
 SLOPE = 0.2
@@ -27,6 +27,8 @@ def layout(name: str, image_size: int) -> list[str]:
 class BlockTrunk(keras.layers.Layer):
     """Images in [-1, 1] -> features of `map_shape`."""
 
+    learns_statistics = True
+
     def __init__(self, rng: np.random.Generator, name: str, image_size: int, width: int) -> None:
         super().__init__(name=name)
         self.blocks, side, channels = [], image_size, 3
@@ -44,17 +46,20 @@ class BlockTrunk(keras.layers.Layer):
         self.built = True
 
     def bind(self, mode: Mode) -> Callable[..., tf.Tensor]:
-        """Returns a function of the images, and of their share in the stored statistics."""
+        """Returns the function from images, and their `UpdateRate`, to features."""
         blocks = chain(self.blocks, mode)
 
-        def trunk(images: tf.Tensor, share: tf.Tensor | float | None = None) -> tf.Tensor:
-            return tf.cast(blocks(Maps(images), share).batch_first(), tf.float32)
+        def trunk(images: tf.Tensor, update_rate: UpdateRate = None) -> tf.Tensor:
+            return tf.cast(blocks(Maps(images), update_rate).batch_first(), tf.float32)
 
         return trunk
 
-    def stock(self, pixels: keras.KerasTensor) -> keras.KerasTensor:
+    def named_weights(self) -> dict[str, keras.Variable]:
+        return named_weights(self)
+
+    def as_layers(self, pixels: keras.KerasTensor) -> keras.KerasTensor:
         """The features of pixel values from 0 to 255, through stock layers with these weights."""
         x = keras.layers.Rescaling(1 / 127.5, -1, name="scale")(pixels)
         for block in self.blocks:
-            x = block.stock(x)
+            x = block.as_layers(x)
         return x

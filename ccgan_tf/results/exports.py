@@ -1,6 +1,7 @@
 """Writes `classifier.keras` and the SavedModel, which need nothing from this package."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import keras
 import tensorflow as tf
@@ -8,34 +9,22 @@ import tensorflow as tf
 from ccgan_tf.base import files
 from ccgan_tf.data import preprocessing
 from ccgan_tf.inference.classifier import Classifier
-from ccgan_tf.model.ccgan import CCGAN
-from ccgan_tf.run import Run
+from ccgan_tf.model import answers
 
 Reader = Callable[[tf.Tensor, int], tf.Tensor]
 
 
-def stock_classifier(model: CCGAN) -> keras.Model:
-    """Pixel values from 0 to 255, [N, S, S, 3] -> probabilities. It shares the model's weights."""
-    size = model.config.image_size
-    pixels = keras.Input((size, size, 3), name="pixels")
-    logits = model.classifier.stock(pixels)
-    activation = keras.layers.Activation(
-        "sigmoid" if model.multi_label else "softmax", name="probabilities"
-    )
-    return keras.Model(pixels, activation(logits), name="classifier")
+def write_keras(classifier: Classifier, path: Path) -> None:
+    with files.replacing(path) as partial:
+        _standalone(classifier).save(partial)
 
 
-def chosen_classes(probabilities: tf.Tensor, multi_label: bool) -> tf.Tensor:
-    """bool [N, K]: the likeliest class and, with several labels, all others from 0.5 up."""
-    best = tf.one_hot(tf.argmax(probabilities, -1), probabilities.shape[-1]) > 0
-    return best | (probabilities >= 0.5) if multi_label else best
+def _standalone(classifier: Classifier) -> keras.Model:
+    return answers.standalone(classifier.network, classifier.size, classifier.multi_label)
 
 
-def export(classifier: Classifier, run: Run) -> None:
-    settings, model = classifier.settings, stock_classifier(classifier.model)
-    with files.replacing(run.keras_model) as partial:
-        model.save(partial)
-    side = settings.config.load_size
+def write_saved_model(classifier: Classifier, path: Path) -> None:
+    model, side = _standalone(classifier), classifier.config.load_size
     archive = keras.export.ExportArchive()
     archive.track(model)
     inputs: dict[str, tuple[Reader, tf.TensorSpec]] = {
@@ -46,9 +35,9 @@ def export(classifier: Classifier, run: Run) -> None:
         ),
     }
     for name, (read, spec) in inputs.items():
-        endpoint = _endpoint(read, side, model, settings.classes, settings.multi_label)
+        endpoint = _endpoint(read, side, model, classifier.classes, classifier.multi_label)
         archive.add_endpoint(name, endpoint, [spec])
-    with files.replacing(run.saved_model) as partial:
+    with files.replacing(path) as partial:
         archive.write_out(str(partial), verbose=False)
 
 
@@ -73,7 +62,7 @@ def _endpoint(
         )
         probabilities = model(preprocessing.fit_square(views, model.input_shape[1]))
         names = tf.tile(tf.constant([classes]), [tf.shape(probabilities)[0], 1])
-        parts = tf.where(chosen_classes(probabilities, multi_label), names + "|", "")
+        parts = tf.where(answers.chosen_classes(probabilities, multi_label), names + "|", "")
         joined = tf.strings.reduce_join(parts, axis=-1)
         label = tf.strings.substr(
             joined, tf.zeros_like(joined, tf.int32), tf.strings.length(joined) - 1

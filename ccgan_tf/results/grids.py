@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from ccgan_tf.inference.classifier import Inpaintings
+from ccgan_tf.inference.inpainter import Inpaintings
 
 _CELL, _GAP, _CAPTION, _TITLES, _HEADINGS = 1.28, 0.05, 0.2, 1.25, 0.25  # Inches.
 DPI = 200

@@ -6,6 +6,13 @@ Z_95 = 1.959964
 _RESAMPLES = 200
 
 
+def score(probabilities: np.ndarray, labels: np.ndarray) -> float:
+    """Accuracy for labels [N]; for [N, K], the mean AP of the classes that occur."""
+    if labels.ndim == 1:
+        return float(np.mean(probabilities.argmax(1) == labels))
+    return float(np.nanmean(list(map(average_precision, probabilities.T, labels.T))))
+
+
 def wilson_interval(right: int, total: int) -> tuple[float, float]:
     """The 95% Wilson score interval of a proportion."""
     centre = right + Z_95**2 / 2

@@ -1,7 +1,7 @@
 """Scores one run on one split. The result is what `evaluation.json` holds."""
 
+import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -9,64 +9,69 @@ from ccgan_tf.base import console
 from ccgan_tf.data.dataset import Split
 from ccgan_tf.inference.classifier import Classifier
 from ccgan_tf.results import metrics
+from ccgan_tf.results.records import ClassScore, Comparison, Evaluation, Figures, Mistake
 from ccgan_tf.run import Run
 
-Evaluation = dict[str, Any]
 MISTAKES = 24
 
 
-def score_split(
+def score_run(
     run: Run,
     classifier: Classifier,
     split: Split | None,
+    baseline: Classifier | None = None,
     crops: int | None = None,
-    stand_in: bool = False,
-    final: bool = False,
 ) -> Evaluation:
-    """The score and its protocol. Without a split, the score is None.
-
-    A run is compared with its baseline only once it is finished, or if this score is its `final`.
-    """
-    settings = classifier.settings
-    config, classes = settings.config, settings.classes
-    crops = crops or config.eval_crops
-    evaluation: Evaluation = {
-        "run": str(run.path),
-        "fold": int(config.fold),
-        "score": None,
-        "metric": "mAP" if settings.multi_label else "accuracy",
-        "method": config.method,
-        "backbone": config.backbone,
-        "dataset": config.dataset,
-        "stand_in": stand_in,
-        "labels": settings.labeled_images,
-        "split": split.name if split else None,
-        "images": len(split or ()),
-        "crops": crops,
-        "checkpoint": classifier.checkpoint,
-    }
+    """The score on the split's images that the run never saw. Without a split, it is None."""
+    settings, config = run.settings, run.settings.config
+    split, crops = split and _unseen(split, run), crops or config.eval_crops
+    evaluation = Evaluation(
+        run=str(run.path),
+        fold=int(config.fold),
+        score=None,
+        metric="mAP" if settings.multi_label else "accuracy",
+        method=config.method,
+        backbone=config.backbone,
+        dataset=config.dataset,
+        stand_in=bool(split and split.stand_in),
+        labels=settings.labeled_images,
+        split=split.name if split else None,
+        images=len(split or ()),
+        crops=crops,
+        checkpoint=classifier.checkpoint,
+    )
     if not split:
         return evaluation
     probabilities = _probabilities(classifier, split, crops)
-    figures = _several_labels if settings.multi_label else _one_label
-    evaluation |= figures(probabilities, split.labels, classes)
-    if run.baseline.finished and (final or run.finished):
-        baseline = Classifier(run.baseline)
+    describe = _several_labels if settings.multi_label else _one_label
+    figures = describe(probabilities, split, settings.classes)
+    if baseline:
         other = _probabilities(baseline, split, crops)
-        score = figures(other, split.labels, classes)["score"]
-        evaluation["baseline"] = {
-            "score": score,
-            "checkpoint": baseline.checkpoint,
-            "gain": evaluation["score"] - score,
-            "gain_interval": metrics.map_interval(probabilities, split.labels, other)
-            if settings.multi_label
-            else metrics.paired_interval(
-                *(p.argmax(1) == split.labels for p in (probabilities, other))
-            ),
-        }
-    for mistake in evaluation["mistakes"]:
-        [mistake["image"]] = split.images[np.array([mistake["index"]])].names()
-    return evaluation
+        figures["baseline"] = _compare(probabilities, other, split.labels, baseline.checkpoint)
+    return {**evaluation, "score": metrics.score(probabilities, split.labels), **figures}
+
+
+def _unseen(split: Split, run: Run) -> Split:
+    """Leaves out the pictures that the run was trained on, with or without their labels."""
+    if split.official and not run.settings.config.backbone:  # Its protocol scores every image.
+        return split
+    seen = np.isin(split.images.digests(), run.trained_on())
+    if seen.all():
+        console.warn(f"{run.path} was trained on all of these images, so the score says little.")
+        return dataclasses.replace(split, name="training")
+    if seen.any():
+        console.say(f"Left out {seen.sum():,} of the images, since the run was trained on them.")
+    return split[~seen]
+
+
+def _compare(own: np.ndarray, other: np.ndarray, labels: np.ndarray, checkpoint: str) -> Comparison:
+    if labels.ndim == 2:
+        interval = metrics.map_interval(own, labels, other)
+    else:
+        interval = metrics.paired_interval(own.argmax(1) == labels, other.argmax(1) == labels)
+    score = metrics.score(other, labels)
+    gain = metrics.score(own, labels) - score
+    return Comparison(score=score, checkpoint=checkpoint, gain=gain, gain_interval=interval)
 
 
 def _probabilities(classifier: Classifier, split: Split, crops: int) -> np.ndarray:
@@ -78,62 +83,53 @@ def _probabilities(classifier: Classifier, split: Split, crops: int) -> np.ndarr
     return np.concatenate(batches)
 
 
-def _one_label(probabilities: np.ndarray, labels: np.ndarray, classes: Sequence[str]) -> Evaluation:
-    guesses, confidence = probabilities.argmax(1), probabilities.max(1)
+def _one_label(probabilities: np.ndarray, split: Split, classes: Sequence[str]) -> Figures:
+    labels, guesses, confidence = split.labels, probabilities.argmax(1), probabilities.max(1)
     right = guesses == labels
-    counts, hits = (
-        np.bincount(x, minlength=len(classes)).tolist() for x in (labels, labels[right])
-    )
-    by_class = {
-        name: {"score": hit / count if count else None, "images": count}
-        for name, hit, count in zip(classes, hits, counts, strict=True)
-    }
+    counts, hits = (np.bincount(x, minlength=len(classes)) for x in (labels, labels[right]))
     pairs, times = np.unique(np.stack([labels, guesses], 1), axis=0, return_counts=True)
-    worst = sorted(np.flatnonzero(~right).tolist(), key=lambda n: -confidence[n])[:MISTAKES]
-    return {
-        "score": float(right.mean()),
-        "interval": metrics.wilson_interval(int(right.sum()), len(right)),
-        "balanced_accuracy": float(np.mean([c["score"] for c in by_class.values() if c["images"]])),
-        "classes": by_class,
-        "confusion": [
+    return Figures(
+        interval=metrics.wilson_interval(int(right.sum()), len(right)),
+        balanced_accuracy=float(np.mean(hits[counts > 0] / counts[counts > 0])),
+        classes={
+            name: ClassScore(score=hit / count if count else None, images=count)
+            for name, hit, count in zip(classes, hits.tolist(), counts.tolist(), strict=True)
+        },
+        confusion=[
             (classes[true], classes[guess], count)
             for (true, guess), count in zip(pairs.tolist(), times.tolist(), strict=True)
         ],
-        "mistakes": [
-            _mistake(n, classes[labels[n]], classes[guesses[n]], confidence[n]) for n in worst
+        mistakes=[
+            _mistake(split, n, classes[labels[n]], classes[guesses[n]], confidence[n])
+            for n in _most_confident(~right, confidence)
         ],
-    }
+    )
 
 
-def _several_labels(
-    probabilities: np.ndarray, labels: np.ndarray, classes: Sequence[str]
-) -> Evaluation:
-    found = probabilities >= 0.5
-    by_class: dict[str, Any] = {}
+def _several_labels(probabilities: np.ndarray, split: Split, classes: Sequence[str]) -> Figures:
+    labels, found = split.labels, probabilities >= 0.5
+    by_class = {}
     for name, scores, says, truth in zip(classes, probabilities.T, found.T, labels.T, strict=True):
-        by_class[name] = {
-            "score": float(metrics.average_precision(scores, truth)) if truth.max() > 0 else None,
-            "images": int((truth > 0).sum()),
-            "found": int((says & (truth > 0)).sum()),
-            "false_alarms": int((says & (truth == 0)).sum()),
-        }
-    errors = np.where(labels >= 0, np.abs(probabilities - labels), 0)
-    confidence = errors.max(1)
-    mistakes = []
-    for n in sorted(np.flatnonzero(confidence > 0.5).tolist(), key=lambda n: -confidence[n])[
-        :MISTAKES
-    ]:
-        k, truth = errors[n].argmax(), ", ".join(np.array(classes)[labels[n] > 0])
-        mistakes.append(
-            _mistake(n, truth, classes[k] if found[n, k] else f"no {classes[k]}", confidence[n])
+        by_class[name] = ClassScore(
+            score=float(metrics.average_precision(scores, truth)) if truth.max() > 0 else None,
+            images=int((truth > 0).sum()),
+            found=int((says & (truth > 0)).sum()),
+            false_alarms=int((says & (truth == 0)).sum()),
         )
-    return {
-        "score": float(np.mean([c["score"] for c in by_class.values() if c["images"]])),
-        "interval": metrics.map_interval(probabilities, labels),
-        "classes": by_class,
-        "mistakes": mistakes,
-    }
+    errors = np.where(labels >= 0, np.abs(probabilities - labels), 0)
+    confidence, mistakes = errors.max(1), []
+    for n in _most_confident(confidence > 0.5, confidence):
+        k, truth = errors[n].argmax(), ", ".join(np.array(classes)[labels[n] > 0])
+        guess = classes[k] if found[n, k] else f"no {classes[k]}"
+        mistakes.append(_mistake(split, n, truth, guess, confidence[n]))
+    interval = metrics.map_interval(probabilities, labels)
+    return Figures(interval=interval, classes=by_class, mistakes=mistakes)
 
 
-def _mistake(index: int, label: str, guess: str, confidence: float) -> dict[str, Any]:
-    return {"index": index, "label": label, "guess": guess, "confidence": float(confidence)}
+def _most_confident(wrong: np.ndarray, confidence: np.ndarray) -> list[int]:
+    return sorted(np.flatnonzero(wrong).tolist(), key=lambda n: -confidence[n])[:MISTAKES]
+
+
+def _mistake(split: Split, n: int, label: str, guess: str, confidence: float) -> Mistake:
+    [image] = split.images[n : n + 1].names()
+    return Mistake(index=n, label=label, guess=guess, confidence=float(confidence), image=image)

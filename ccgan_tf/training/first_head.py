@@ -5,8 +5,8 @@ import tensorflow as tf
 
 from ccgan_tf.base import console
 from ccgan_tf.data.dataset import Dataset
-from ccgan_tf.inference.classifier import Network
-from ccgan_tf.model import losses
+from ccgan_tf.inference.classifier import Classifier
+from ccgan_tf.model import answers, losses
 from ccgan_tf.model.ccgan import CCGAN
 
 MOST_LABELED = 4000
@@ -26,8 +26,9 @@ def start_head(model: CCGAN, dataset: Dataset) -> None:
     if not dataset.multi_label:
         images += dataset.unlabeled.sample(c.spread, c.seed)
     bar = console.progress("Fitting the head", len(images), iterable=images, unit="", delay=1)
-    features = np.concatenate([batch.features for batch in Network(model).stream(bar)])
-    rows = model.label_rows(tf.constant(labeled.labels)).numpy()
+    classifier = Classifier(model.classifier, c, dataset.classes, dataset.multi_label)
+    features = np.concatenate([batch.features for batch in classifier.stream(bar)])
+    rows = losses.label_rows(tf.constant(labeled.labels), len(classes)).numpy()
     kernel, bias = fit_head(features, rows, dataset.multi_label, c.balance)
     if len(features) > len(rows):  # The pool need not have the labels' proportions.
         # The root halves the estimate's unevenness, much of which is the head's own bias.
@@ -96,7 +97,7 @@ def _regress(
     solution = velocity = np.zeros((x.shape[1], targets.shape[1]), np.float32)
     for step in range(300):
         ahead = solution + step / (step + 3) * velocity
-        errors = losses.probabilities(x @ ahead, multi_label).numpy() - targets
+        errors = answers.probabilities(x @ ahead, multi_label).numpy() - targets
         gradient = x.T @ (shares * errors * (targets >= 0)) + decay * ahead
         velocity = ahead - rate * gradient - solution
         solution = solution + velocity

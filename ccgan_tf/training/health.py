@@ -1,20 +1,21 @@
 """Reads the logged metrics for the two ways in which a GAN fails without an error."""
 
 import statistics
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
+
+from ccgan_tf.run import LogRow
 
 WINDOW = 10  # Rows of metrics. A fault counts only if it lasts this long.
 FIRST_STEP = 500  # A new generator is always poor.
 
 
-def diagnose(rows: Sequence[Mapping[str, Any]]) -> list[str]:
+def diagnose(rows: Sequence[LogRow]) -> list[str]:
     """What is wrong at the end of these rows, and what to try."""
-    recent = [row for row in rows if "fake_score" in row][-WINDOW:]
-    if len(recent) < WINDOW or recent[-1]["step"] < FIRST_STEP:
+    recent = [row for row in rows if "fake_score" in row.values][-WINDOW:]
+    if len(recent) < WINDOW or recent[-1].step < FIRST_STEP:
         return []
     real, fake, variety = (
-        statistics.median(row[name] for row in recent)
+        statistics.median(row.values[name] for row in recent)
         for name in ("real_score", "fake_score", "variety")
     )
     findings = []

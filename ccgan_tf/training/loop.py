@@ -1,7 +1,6 @@
 """One stage of a run: resume, `fit`, and checkpoints. Only the chief writes."""
 
 import contextlib
-import dataclasses
 import math
 import signal
 import sys
@@ -13,45 +12,48 @@ from typing import Any
 import keras
 import numpy as np
 
-from ccgan_tf.base import console, devices
-from ccgan_tf.base.errors import Interrupted, UserError
-from ccgan_tf.base.runtime import LOWER
+from ccgan_tf.base import console, internals
+from ccgan_tf.base.cluster import this_cluster
+from ccgan_tf.base.errors import ADVICE_TO_SHRINK, Interrupted, UserError
 from ccgan_tf.config.fields import parse_duration
-from ccgan_tf.config.options import STAGE_STEPS
 from ccgan_tf.data.batches import Batches
 from ccgan_tf.data.dataset import Dataset
-from ccgan_tf.inference.classifier import calibrate, central_views, sample_rows
+from ccgan_tf.data.preprocessing import central_views
+from ccgan_tf.inference.inpainter import Inpainter
 from ccgan_tf.model import state
 from ccgan_tf.model.ccgan import CCGAN
 from ccgan_tf.run import Checkpoint, Run
+from ccgan_tf.training import statistics
 from ccgan_tf.training.monitor import Monitor
-from ccgan_tf.training.pacing import FEWEST_STEPS, Pacer
+from ccgan_tf.training.pacing import FEWEST_STEPS, Allowance
 
-CALIBRATION_IMAGES = 1000
 MOST_SAMPLES = 50
+_NO_PROPOSAL = sys.maxsize
 
 
 class Stage(keras.callbacks.Callback):
     """Takes a compiled model from the stage's newest checkpoint to its end."""
 
     def __init__(
-        self, name: str, run: Run, model: CCGAN, dataset: Dataset, pacer: Pacer | None
+        self, name: str, run: Run, model: CCGAN, dataset: Dataset, allowance: Allowance | None
     ) -> None:
         super().__init__()
         self.name, self.run, self.network, self.dataset = name, run, model, dataset
-        self.cluster, self.config, settings = devices.cluster(), model.config, run.settings()
+        self.cluster, self.config = this_cluster(), model.config
         c = self.config
         seed = c.seed * 10 + int(c.fold)
         self.batches = Batches(dataset, c.batch_size, seed, c.balance, c.pool_ratio)
         self.images_a_step = c.batch_size * (c.pool_ratio or 1)
-        self.step, self.steps = 0, int(getattr(settings.config, STAGE_STEPS[name]))
-        self.pacer = None if name in settings.planned else pacer
+        self.step, self.steps, self.pacer = 0, run.fitted_config().stages[name], None
+        if allowance and name not in run.fitted_steps:
+            if name == "train":
+                self.steps = min(self.steps, allowance.most_steps)
+            self.pacer = allowance.pacer(run.settings.config, name, time.monotonic())
         self.steps_known = self.pacer is None
         # Fine-tuning ends once a whole pass over the labeled images has had no mistake.
-        self.flawless_steps = 0
-        self.enough = (
-            math.ceil(len(dataset.labeled) / c.batch_size) if name == "finetune" else math.inf
-        )
+        self.flawless_steps, self.enough_flawless_steps = 0, math.inf
+        if name == "finetune":
+            self.enough_flawless_steps = math.ceil(len(dataset.labeled) / c.batch_size)
         self.interval = parse_duration(c.checkpoint_every, "checkpoint_every")
         self.next_save, self.next_sample = time.monotonic() + self.interval / 4, 0.0
         self.signal = 0
@@ -59,7 +61,7 @@ class Stage(keras.callbacks.Callback):
 
     @property
     def done(self) -> bool:
-        return self.step >= self.steps or self.flawless_steps >= self.enough
+        return self.step >= self.steps or self.flawless_steps >= self.enough_flawless_steps
 
     def complete(self) -> None:
         self._resume()
@@ -76,12 +78,14 @@ class Stage(keras.callbacks.Callback):
                 )
                 stack.callback(self.monitor.close)
             stack.enter_context(self._catching_signals())
-            stack.enter_context(devices.ordered_sums())
+            stack.enter_context(internals.ordered_sums())
             data = self.batches.distributed(self.cluster.strategy, self.step)
             remaining = self.steps - self.step
             self.network.fit(
                 data, steps_per_epoch=remaining, callbacks=[self], verbose=0, shuffle=False
             )
+            if self.done and not self.steps_known:  # It reached its cap before its speed was known.
+                self._set_length(self.steps)
             self._save()
         if self.signal:
             raise Interrupted(
@@ -92,18 +96,16 @@ class Stage(keras.callbacks.Callback):
     def _resume(self) -> None:
         checkpoint = self.run.checkpoint(self.name)
         if checkpoint is not None:
-            state.restore(self.network, checkpoint.arrays)
-            self.step, self.flawless_steps = (
-                checkpoint.step,
-                int(checkpoint.arrays["flawless_steps"]),
-            )
+            state.restore(state.of_model(self.network), checkpoint.arrays)
+            self.step = checkpoint.step
+            self.flawless_steps = int(checkpoint.arrays["flawless_steps"])
         elif self.name == "train" and self.run.has_checkpoint(self.name):
             raise UserError(
                 f"Every checkpoint in {self.run.path} is damaged: restore one from a copy, or "
                 "start again in another --run_dir."
             )
-        least, most = self.cluster.smallest(self.step, -self.step)
-        if least != -most:
+        [steps] = self.cluster.gather(self.step)
+        if len(set(steps)) > 1:
             raise UserError(
                 "The workers see different checkpoints: put --run_dir on a shared disk."
             )
@@ -118,14 +120,14 @@ class Stage(keras.callbacks.Callback):
 
         now = time.monotonic()
         proposal = self.pacer and self.pacer.propose(self.step, self.steps, now)
-        steps, signal_number = self.cluster.smallest(proposal or sys.maxsize, -self.signal)
-        self.signal = self.signal or -signal_number
-        if steps < sys.maxsize:
-            self._plan(steps)
+        proposals, signals = self.cluster.gather(proposal or _NO_PROPOSAL, self.signal)
+        self.signal = self.signal or max(signals)
+        if min(proposals) != _NO_PROPOSAL:
+            self._set_length(min(proposals))
         if self.monitor:
             write = self.done or self.step % self.config.log_every == 0
             self.monitor.step(self.step, self._shown_steps, values, write)
-        if self.done or signal_number:
+        if self.done or any(signals):
             self.network.stop_training = True
         elif now >= self.next_save:
             self._save()
@@ -134,44 +136,40 @@ class Stage(keras.callbacks.Callback):
     def _shown_steps(self) -> int | None:
         return self.steps if self.steps_known else None
 
-    def _plan(self, steps: int) -> None:
-        """Fixes the stage's length, in `config.json` too, where a resumed run will find it."""
+    def _set_length(self, steps: int) -> None:
+        """Fixes the stage's length, on disk too, where a resumed run will find it."""
+        self.run.fitted_steps[self.name] = steps
         if self.cluster.is_chief:
-            settings = self.run.settings()
-            config = settings.config.changed(**{STAGE_STEPS[self.name]: steps})
-            planned = sorted({*settings.planned, self.name})
-            self.run.write_settings(dataclasses.replace(settings, config=config, planned=planned))
-            if not self.steps_known:
-                console.say(f"At this speed, the time limit holds {steps:,} {self.name} steps.")
-                if steps <= max(self.step + 1, FEWEST_STEPS) < self.steps:
-                    console.warn(f"that is the least, and may overrun: give more time, or {LOWER}.")
+            self.run.write_progress()
+        if self.cluster.is_chief and not (self.steps_known or self.done):
+            console.say(f"At this speed, the time limit holds {steps:,} {self.name} steps.")
+            if steps <= max(self.step + 1, FEWEST_STEPS) < self.steps:
+                advice = f"give more time, or {ADVICE_TO_SHRINK}"
+                console.warn(f"that is the least, and may overrun: {advice}.")
         self.steps, self.steps_known = steps, True
         self.network.total_steps.assign(steps)
 
     def _save(self) -> None:
         if self.monitor is None:
             return
-        if self.done and not self.config.backbone:
-            calibrate(self.network, self._real_batches())
+        if self.done and self.network.classifier.trunk.learns_statistics:
+            count = min(statistics.IMAGES, 4 * len(self.dataset.pool))
+            batches = statistics.plain_batches(
+                self.batches, bool(self.config.consistency_weight), count
+            )
+            statistics.recalibrate(self.network, batches)
         arrays = state.snapshot(self.network)
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise self._diverged("a weight is not finite")
         arrays["flawless_steps"] = np.array(self.flawless_steps)
         self.run.save_checkpoint(Checkpoint(self.name, self.step, arrays))
         if self.network.generator is not None and (self.done or self.step >= self.next_sample):
-            self.monitor.show(self.step, sample_rows(self.network, self.dataset.pool.sample(8, 0)))
-            self.next_sample = self.step + self.steps / MOST_SAMPLES * self.steps_known
+            inpainter = Inpainter(self.network.generator, self.config)
+            result = inpainter.fill(central_views(self.dataset.pool.sample(8, 0)))
+            self.monitor.show(self.step, result, inpainter.method.inpaints)
+            if self.steps_known:
+                self.next_sample = self.step + self.steps / MOST_SAMPLES
         self.next_save = time.monotonic() + self.interval
-
-    def _real_batches(self) -> Iterator[np.ndarray]:
-        """Plain views of images in the mixture that the classifier was trained on."""
-        seen, step = 0, 0
-        while seen < min(CALIBRATION_IMAGES, 4 * len(self.dataset.pool)):
-            images = self.batches.labeled(step).images
-            if self.config.consistency_weight:
-                images += self.batches.unlabeled(step)
-            seen, step = seen + len(images), step + 1
-            yield central_views(images)
 
     def _diverged(self, what: str) -> UserError:
         return UserError(

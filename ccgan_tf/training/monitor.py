@@ -3,14 +3,14 @@
 import collections
 import time
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
 from PIL import Image
 
 from ccgan_tf.base import console, files
-from ccgan_tf.run import Run
+from ccgan_tf.inference.inpainter import Inpaintings
+from ccgan_tf.run import LogRow, Run
 from ccgan_tf.training import health
 
 _BAR = "{desc} {n_fmt}/{total_fmt} {bar} {elapsed}, {remaining} left{postfix}"
@@ -30,7 +30,7 @@ class Monitor:
             stage, steps, initial=step, bar_format="{desc}: compiling the step", smoothing=0.05
         )
         self._writer = tf.summary.create_file_writer(str(run.tensorboard / stage))
-        self._rows: collections.deque[dict[str, Any]] = collections.deque(maxlen=health.WINDOW)
+        self._rows: collections.deque[LogRow] = collections.deque(maxlen=health.WINDOW)
         self._findings: set[str] = set()
         self._logs: list[Mapping[str, float]] = []
         self._ends: list[float] = []  # When the last row's step ended, and each one since.
@@ -54,7 +54,7 @@ class Monitor:
             self._logs, self._ends = [], self._ends[-1:]
 
     def _write(self, step: int, values: dict[str, float]) -> None:
-        row = {"stage": self._stage, "step": step, **values}
+        row = LogRow(self._stage, step, values)
         self._run.append_metrics(row)
         with self._writer.as_default(step):
             for name, value in values.items():
@@ -64,8 +64,11 @@ class Monitor:
             console.warn(f"at step {step}: {finding}")
             self._findings.add(finding)
 
-    def show(self, step: int, rows: list[np.ndarray]) -> None:
-        """Saves rows of uint8 images [N, S, S, 3] as one picture."""
+    def show(self, step: int, result: Inpaintings, fills_holes: bool) -> None:
+        """Saves a picture of what the generator does now."""
+        rows = [result.generated]
+        if fills_holes:
+            rows = [result.original, result.masked, result.inpainted]
         picture = np.vstack([np.hstack(list(row)) for row in rows])
         with files.replacing(self._run.sample(step)) as partial:
             Image.fromarray(picture).save(partial)

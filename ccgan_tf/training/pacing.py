@@ -1,15 +1,16 @@
 """Fits a stage's number of steps to a deadline, from the speed that it shows."""
 
-from ccgan_tf.base import console
-from ccgan_tf.config.fields import parse_duration
+from typing import NamedTuple
+
 from ccgan_tf.config.methods import METHODS
 from ccgan_tf.config.options import Config
+from ccgan_tf.model.optimizers import HELD_SHARE
+from ccgan_tf.training import statistics
 
 FINETUNE_SHARE = 0.15  # Of the time limit, at most.
 PROBE_SHARE, LONGEST_PROBE = 0.03, 20.0  # How long the speed is watched before the plan is made.
 MARGIN = 0.96
 FEWEST_STEPS = 10
-HELD_SHARE = 0.3  # Of the steps, after which a decaying learning rate begins to fall.
 LONGEST_TRACING = 20.0  # Anything longer was a stall, which will not recur at the end.
 
 
@@ -22,13 +23,23 @@ def step_work(config: Config) -> float:
     return passes * config.batch_size * config.image_size**2
 
 
-def allowance(time_limit: str, elapsed: float, runs: int, runs_left: int) -> float:
-    """The seconds for the next of several runs: an even share of what is left, within bounds."""
-    limit = parse_duration(time_limit, "time_limit")
-    share, least = (limit - elapsed) / runs_left, limit / runs / 2
-    if share < least:
-        console.warn(f"much of --time_limit={time_limit} is gone already, so it will be exceeded.")
-    return min(max(share, least), limit / runs)
+class Allowance(NamedTuple):
+    """What one run may spend."""
+
+    deadline: float  # On the clock of `time.monotonic`.
+    most_steps: int
+    scored_views: int  # How many will be classified for its score, before the deadline.
+
+    def pacer(self, config: Config, stage: str, now: float) -> "Pacer":
+        """Paces one of the run's stages, so that time remains for all that follows it."""
+        finetuning = config.for_finetuning()
+        last = finetuning if config.finetune_steps else config
+        views = self.scored_views + (0 if config.backbone else 2 * statistics.IMAGES)
+        closing = 1.3 * views * last.image_size**2
+        if stage == "finetune":
+            return Pacer(now, self.deadline, closing / step_work(finetuning), 0)
+        work, later = step_work(config), config.finetune_steps * step_work(finetuning)
+        return Pacer(now, self.deadline, closing / work, later / work)
 
 
 class Pacer:

@@ -1,1 +1,1 @@
-"""The `train` command: `plan` makes a list of jobs, and `finish` takes each to its end."""
+"""The `train` command. `command.py` shows its course: a request, a plan of jobs, and each job."""

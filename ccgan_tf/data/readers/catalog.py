@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 from PIL import Image
 
-from ccgan_tf.base import console
+from ccgan_tf.base import console, internals
 from ccgan_tf.base.errors import UserError
 from ccgan_tf.data import decoding
 from ccgan_tf.data.assembly import split_name
@@ -21,14 +21,15 @@ from ccgan_tf.data.entries import Entry
 
 def fixed_side(name: str, data_dir: str) -> int | None:
     """The shorter side of the set's images, if they all have one shape."""
-    builder, image_key, _ = _prepared(name, Path(data_dir))
+    builder, image_key, _ = _builder(name, data_dir)
     sides = builder.info.features[image_key].shape[:2]
     return min(sides) if all(sides) else None
 
 
 def read_catalog(name: str, data_dir: str, side: int) -> tuple[list[Entry], Images]:
     """Every split of the set, through the image cache. A label of -1 is no label."""
-    builder, image_key, label_key = _prepared(name, Path(data_dir))
+    builder, image_key, label_key = _builder(name, data_dir)
+    _prepare(builder, name, Path(data_dir))
     classes, cache = builder.info.features[label_key].names, Cache(side)
     stamp = f"{builder.data_dir} {Path(builder.data_dir).stat().st_mtime_ns}"
     entries, images = [], Images()
@@ -47,12 +48,11 @@ def read_catalog(name: str, data_dir: str, side: int) -> tuple[list[Entry], Imag
     return entries, images
 
 
-def _prepared(name: str, data_dir: Path) -> tuple[Any, str, str]:
-    """The set's builder, after any download, and the keys of its image and its label."""
+def _builder(name: str, data_dir: str) -> tuple[Any, str, str]:
+    """The set's builder, and the keys of its image and its label."""
     import tensorflow_datasets as tfds
 
-    # Without this, it asks cloud storage about every set, and stalls when offline.
-    tfds.core.utils.gcs_utils._is_gcs_disabled = True
+    internals.keep_tfds_off_cloud_storage()
     try:
         builder = tfds.builder(name, data_dir=data_dir, try_gcs=False)
     except (tfds.core.DatasetNotFoundError, ValueError) as error:
@@ -66,7 +66,12 @@ def _prepared(name: str, data_dir: Path) -> tuple[Any, str, str]:
             )
         return preferred if preferred in keys else keys[0]
 
-    keys = key("image", tfds.features.Image), key("label", tfds.features.ClassLabel)
+    return builder, key("image", tfds.features.Image), key("label", tfds.features.ClassLabel)
+
+
+def _prepare(builder: Any, name: str, data_dir: Path) -> None:
+    import tensorflow_datasets as tfds
+
     options = tfds.download.DownloadConfig(try_download_gcs=False)
     try:
         with contextlib.redirect_stdout(sys.stderr):
@@ -77,7 +82,6 @@ def _prepared(name: str, data_dir: Path) -> tuple[Any, str, str]:
             f"Could not prepare tfds:{name} ({reason}). Put its archives in "
             f"{data_dir / 'downloads' / 'manual'}, or copy a prepared set to {data_dir}."
         ) from error
-    return builder, *keys
 
 
 def _pixels(examples: tf.data.Dataset, key: str, side: int) -> Iterator[np.ndarray]:

@@ -1,7 +1,7 @@
 """Finds the images in a folder, and reads classes and splits from its subfolders' names."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ccgan_tf.base import console
@@ -17,7 +17,7 @@ _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "l
 def find_images(folder: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
     """The image files at any depth, in a fixed order, without hidden files and training runs."""
     real = os.path.realpath(folder)
-    if real in ancestors or Run.exists(Path(folder)):
+    if real in ancestors or Run(Path(folder)).exists():
         return
     files, folders = _children(folder)
     yield from files
@@ -26,6 +26,14 @@ def find_images(folder: str, ancestors: tuple[str, ...] = ()) -> Iterator[str]:
             yield from find_images(child, (*ancestors, real))
         else:
             console.warn(f"{child} is skipped: there is no permission to read it.")
+
+
+def files_and_images_in(inputs: Sequence[str]) -> list[str]:
+    """The files, and the images in the folders."""
+    paths = [p for item in inputs for p in (find_images(item) if os.path.isdir(item) else [item])]
+    if not paths:
+        raise UserError(f"There are no images in {', '.join(inputs)}: check the path.")
+    return paths
 
 
 def _children(folder: str) -> tuple[list[str], list[str]]:

@@ -3,6 +3,7 @@
 tensorflow-datasets' own copy is shuffled and has no indices, so the folds cannot be applied to it.
 """
 
+import dataclasses
 from pathlib import Path
 
 import numpy as np
@@ -37,8 +38,9 @@ def read(config: Config) -> Dataset:
         raise UserError(f"{root} is incomplete ({error}): unpack {ARCHIVE} there again.") from error
     if test is None:
         console.warn(f"{root} has no test_X.bin, so the run will have no score.")
-    stand_in = (len(train), len(unlabeled)) != OFFICIAL_SIZES
-    return Dataset(classes, train, unlabeled, test, folds, stand_in=stand_in)
+    elif (len(train), len(unlabeled)) != OFFICIAL_SIZES:
+        test = dataclasses.replace(test, stand_in=True)
+    return Dataset(classes, train, unlabeled, test, folds)
 
 
 def _images(root: Path, name: str) -> Images:
@@ -53,4 +55,4 @@ def _split(root: Path, name: str) -> Split:
     images, labels = _images(root, name), np.fromfile(root / f"{name}_y.bin", np.uint8)
     if len(images) != len(labels):
         raise ValueError(f"{name} has {len(images)} images and {len(labels)} labels")
-    return Split(name, images, labels.astype(np.int32) - 1)
+    return Split(name, images, labels.astype(np.int32) - 1, official=True)

@@ -69,4 +69,4 @@ def _split(data_dir: Path, name: str, side: int) -> Split:
                 f"{file} is missing or incomplete: unpack the archive again."
             ) from error
     _, images = read_entries([Entry(path, ("labeled",)) for path in paths], side)
-    return Split(name, images, labels)
+    return Split(name, images, labels, official=True)

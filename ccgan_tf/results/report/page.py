@@ -4,33 +4,36 @@ import collections
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import jinja2
 import numpy as np
 
 from ccgan_tf.base import files
-from ccgan_tf.commands.evaluate import data_is_gone, evaluate_runs, own_data
-from ccgan_tf.commands.inpaint import examples
 from ccgan_tf.config.methods import METHODS
-from ccgan_tf.config.options import EvaluateOptions
 from ccgan_tf.data.dataset import Dataset
-from ccgan_tf.inference.classifier import central_views, draw_keep, fill_holes, load_generator
-from ccgan_tf.results import grids as grid
-from ccgan_tf.results import summary, tables
+from ccgan_tf.data.preprocessing import central_views
+from ccgan_tf.inference.inpainter import Inpainter
+from ccgan_tf.results import grids, summary, wording
+from ccgan_tf.results.records import Evaluation, Mistake, ScoredRun
 from ccgan_tf.results.report import pictures
-from ccgan_tf.results.scoring import Evaluation
 from ccgan_tf.run import Run
 from ccgan_tf.training import health
 
 LARGEST_MATRIX = 30  # With more classes, the commonest confusions are listed instead.
 
 
-def write_report(path: Path, evaluations: Sequence[Evaluation], dataset: Dataset | None) -> None:
+class _ShownMistake(NamedTuple):
+    mistake: Mistake
+    file: str
+    picture: str
+
+
+def write_report(path: Path, scored: Sequence[ScoredRun], dataset: Dataset | None) -> None:
     """One page for a run, or for a set of folds; pictures of images come from the first run."""
-    runs = [Run(Path(evaluation["run"])) for evaluation in evaluations]
-    first, settings = evaluations[0], runs[0].settings()
-    metrics = [run.metrics() for run in runs]
+    (run, first), evaluations = scored[0], [each.evaluation for each in scored]
+    settings, config = run.settings, run.fitted_config()
+    metrics = [each.run.metrics() for each in scored]
     confusion: collections.Counter[tuple[str, str]] = collections.Counter()
     for evaluation in evaluations:
         confusion.update({(true, guess): n for true, guess, n in evaluation.get("confusion", [])})
@@ -40,33 +43,29 @@ def write_report(path: Path, evaluations: Sequence[Evaluation], dataset: Dataset
         undefined=jinja2.StrictUndefined,
     )
     page = environment.get_template("report.html.j2").render(
-        name=(runs[0].path.parent if len(runs) > 1 else runs[0].path).resolve().name,
-        group=summary.group(evaluations),
+        name=(run.path.parent if len(scored) > 1 else run.path).resolve().name,
+        group=summary.group(scored),
         evaluations=evaluations,
         first=first,
         classes=settings.classes,
-        pool=settings.pool_images - settings.labeled_images
-        if settings.config.uses_unlabeled
-        else 0,
+        pool=settings.pool_images - settings.labeled_images if config.uses_unlabeled else 0,
         findings=dict.fromkeys(finding for rows in metrics for finding in health.diagnose(rows)),
         curves=pictures.of_figure(pictures.curves(metrics)),
         confusion=confusion,
         largest_matrix=LARGEST_MATRIX,
         mistakes=_mistakes(first, dataset),
-        grid=_grid(runs[0], dataset)
-        if dataset and METHODS[settings.config.method].inpaints
-        else None,
-        settings=dataclasses.asdict(settings.config),
+        grid=_grid(run, dataset) if dataset and METHODS[config.method].inpaints else None,
+        settings=dataclasses.asdict(config),
         requested=[*settings.requested, "dataset", "unlabeled"],
-        gain=summary.gain(evaluations),
-        percent=summary.percent,
-        protocol=summary.protocol,
-        published_note=tables.PUBLISHED_NOTE,
+        gain=wording.gain(evaluations),
+        percent=wording.percent,
+        protocol=wording.protocol,
+        published_note=wording.PUBLISHED_NOTE,
     )
     files.write_text(path, page)
 
 
-def _mistakes(evaluation: Evaluation, dataset: Dataset | None) -> list[dict[str, Any]]:
+def _mistakes(evaluation: Evaluation, dataset: Dataset | None) -> list[_ShownMistake]:
     if not (dataset and dataset.held_out):
         return []
     images = dataset.held_out.images
@@ -74,24 +73,13 @@ def _mistakes(evaluation: Evaluation, dataset: Dataset | None) -> list[dict[str,
     shown = [mistake for mistake in evaluation.get("mistakes", []) if mistake["image"] in position]
     chosen = images[np.array([position[mistake["image"]] for mistake in shown], int)]
     return [
-        {
-            **mistake,
-            "file": "/".join(Path(mistake["image"]).parts[-2:]),
-            "picture": pictures.of_pixels(pixels),
-        }
-        for mistake, pixels in zip(shown, chosen, strict=True)
+        _ShownMistake(each, "/".join(Path(each["image"]).parts[-2:]), pictures.of_pixels(pixels))
+        for each, pixels in zip(shown, chosen, strict=True)
     ]
 
 
 def _grid(run: Run, dataset: Dataset) -> str:
-    model, views = load_generator(run), central_views(examples(dataset, 8, seed=0))
-    result = fill_holes(model, views, draw_keep(model, len(views)))
-    return pictures.of_figure(grid.draw(grid.stage_rows(result, "generated" in model.method.fakes)))
-
-
-def report_runs(path: Path, runs: Sequence[Run], data_dir: str | None) -> None:
-    """Scores the runs' newest checkpoints, and writes their report."""
-    evaluations = evaluate_runs(runs, EvaluateOptions(data_dir=data_dir))
-    config = runs[0].settings().config
-    gone = not data_dir and data_is_gone(config)
-    write_report(path, evaluations, None if gone else own_data(config, data_dir))
+    inpainter = Inpainter.load(run)
+    result = inpainter.fill(central_views(dataset.examples(8, seed=0)))
+    rows = grids.stage_rows(result, "generated" in inpainter.method.fakes)
+    return pictures.of_figure(grids.draw(rows))

@@ -2,12 +2,13 @@
 
 import base64
 import io
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image
+
+from ccgan_tf.run import LogRow
 
 _PANELS = {
     "Classifier's losses": ("classification", "consistency"),
@@ -37,9 +38,9 @@ def of_figure(figure: Figure) -> str:
     return _address(data, "png")
 
 
-def curves(runs: Sequence[Sequence[Mapping[str, Any]]]) -> Figure:
+def curves(runs: Sequence[Sequence[LogRow]]) -> Figure:
     """Each run's metrics against the step. Fine-tuning follows training, after a dotted line."""
-    logged = {name for rows in runs for row in rows for name in row}
+    logged = {name for rows in runs for row in rows for name in row.values}
     panels = {title: [n for n in names if n in logged] for title, names in _PANELS.items()}
     panels = {title: names for title, names in panels.items() if names}
     down = max((len(panels) + 1) // 2, 1)
@@ -50,13 +51,13 @@ def curves(runs: Sequence[Sequence[Mapping[str, Any]]]) -> Figure:
         axes.set_title(title, size=11, loc="left")
         axes.spines[["top", "right"]].set_visible(False)
         for rows in runs:
-            end = max((row["step"] for row in rows if row["stage"] == "train"), default=0)
+            end = max((row.step for row in rows if row.stage == "train"), default=0)
             for colour, name in enumerate(names):
                 points = np.array(
                     [
-                        (r["step"] + end * (r["stage"] != "train"), r[name])
-                        for r in rows
-                        if name in r
+                        (row.step if row.stage == "train" else end + row.step, row.values[name])
+                        for row in rows
+                        if name in row.values
                     ]
                 )
                 if len(points):
@@ -73,7 +74,7 @@ def curves(runs: Sequence[Sequence[Mapping[str, Any]]]) -> Figure:
                         alpha=len(runs) ** -0.3,
                         label=label,
                     )
-            if rows and rows[-1]["stage"] != "train":
+            if rows and rows[-1].stage != "train":
                 axes.axvline(end, color="grey", linestyle=":", linewidth=1)
         if names[0].endswith(("_score", "_accuracy")):
             axes.set_ylim(0, 1.02)

@@ -1,0 +1,66 @@
+"""Locks the jobs' directories and writes their settings, before any of them trains."""
+
+import contextlib
+import shutil
+from collections.abc import Sequence
+
+import keras
+import numpy as np
+
+from ccgan_tf.base import console, files
+from ccgan_tf.base.errors import UserError
+from ccgan_tf.commands.train.job import Job
+from ccgan_tf.config.settings import Settings
+from ccgan_tf.networks import pretrained
+from ccgan_tf.run import Run
+
+
+def open_all(
+    jobs: Sequence[Job], backbone: keras.Model | None, locks: contextlib.ExitStack
+) -> None:
+    for job in sorted(jobs, key=lambda job: job.run.path):  # A run, then the baseline inside it.
+        locks.enter_context(job.run.locked())
+        if _settings_on_disk(job) != job.stored:
+            raise UserError(f"Another process has changed {job.run.path}: run the command again.")
+        if job.stored:
+            job.run.mark_finished(False)
+            job.run.write_settings()
+        else:
+            _create(job, backbone)
+
+
+def matches(job: Job) -> bool:
+    """Whether this worker sees the directory, and has the data that is recorded in it."""
+    on_disk = _settings_on_disk(job)
+    return on_disk is not None and on_disk.data == job.run.settings.data
+
+
+def _settings_on_disk(job: Job) -> Settings | None:
+    return Run(job.run.path).settings if job.run.exists() else None
+
+
+def _create(job: Job, backbone: keras.Model | None) -> None:
+    run, outer = job.run, Run(job.run.path.parent)
+    if run.settings.config.backbone:
+        with files.replacing(run.backbone) as partial:
+            if backbone is None:  # From the run around a baseline, or from another fold.
+                shutil.copyfile(outer.started()[0].backbone, partial)
+            else:
+                backbone.save(partial)
+    # A baseline leaves the same images out of a score as its run does.
+    run.create(outer.trained_on() if job.is_baseline else _trained_on(job))
+
+
+def _trained_on(job: Job) -> np.ndarray:
+    config, dataset = job.run.settings.config, job.dataset
+    # Hashing STL-10's pool would read gigabytes, and its test split is fixed anyway.
+    with_pool = config.uses_unlabeled and config.dataset != "stl10"
+    digests = (dataset.pool if with_pool else dataset.labeled.images).digests()
+    if earlier := pretrained.earlier_run(config.backbone):
+        digests = np.union1d(digests, earlier.trained_on())
+        if (size := earlier.settings.config.load_size) != config.load_size:
+            console.warn(
+                f"{earlier.path} read its images at {size} px, so held-out ones that it was "
+                "trained on cannot be recognized, and would flatter the score."
+            )
+    return digests

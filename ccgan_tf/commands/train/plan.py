@@ -1,0 +1,138 @@
+"""Resolves a request, once, into the list of its jobs. Nothing is written to any run."""
+
+from typing import NamedTuple
+
+import keras
+
+from ccgan_tf.base import devices, runtime
+from ccgan_tf.base.cluster import this_cluster
+from ccgan_tf.base.errors import UserError
+from ccgan_tf.commands.train import limits, resume, schedule
+from ccgan_tf.commands.train.job import Job
+from ccgan_tf.commands.train.request import Request
+from ccgan_tf.config import sizing
+from ccgan_tf.config.options import FOLDS, Config
+from ccgan_tf.config.settings import Settings
+from ccgan_tf.data import sources
+from ccgan_tf.data.dataset import Dataset
+from ccgan_tf.data.entries import Entry
+from ccgan_tf.networks import pretrained
+from ccgan_tf.run import Run
+
+_SMALL_MAP = 2**22  # Floats. With no map larger, an operation takes about a millisecond.
+
+
+class Plan(NamedTuple):
+    jobs: list[Job]
+    backbone: keras.Model | None  # If there is one, and no run has a copy of it yet.
+
+
+def make(request: Request) -> Plan:
+    config, top = request.config, request.top
+    all_folds = config.fold == "all"
+    places = dict(zip(FOLDS, top.folds(), strict=True)) if all_folds else {config.fold: top}
+    existing = {fold: run for fold, run in places.items() if run.exists()}
+    if not existing:
+        top.check_unused(all_folds)
+
+    backbone = None
+    if config.backbone and not existing:
+        this_cluster()  # Loading runs TensorFlow's first operation.
+        backbone = pretrained.load(config.backbone)
+    entries = sources.list_own(config)
+    asked = sizing.fit(config, request.given, _facts(config, entries, backbone))
+
+    continued = {
+        fold: resume.continued(run, _placed(asked, fold, run), request.defining)
+        for fold, run in existing.items()
+    }
+    # New folds follow one that exists, whose sizes may have been fitted to another machine.
+    shared = next((settings.config for settings in continued.values()), asked)
+    if (
+        not shared.backbone
+        and shared.batch_size * shared.image_size**2 * shared.width <= _SMALL_MAP
+    ):
+        runtime.tune_for_small_operations()
+    limits.check_machine(shared, len(places))
+    whole = _load(shared, entries, several_folds=config.fold != "0")
+
+    jobs: list[Job] = []
+    for fold, place in places.items():
+        if fold in continued:
+            settings = continued[fold]
+            dataset = sources.for_fold(whole, settings.config)
+            resume.check_data(place, dataset)
+        else:
+            place.check_unused(for_folds=False)
+            dataset = sources.for_fold(whole, own := _placed(shared, fold, place))
+            settings = _new_settings(own, request, dataset)
+        first_fold = next((job.run for job in jobs if not job.is_baseline), None)
+        jobs += _jobs_of_run(place, settings, dataset, len(places), first_fold)
+    return Plan(jobs, backbone)
+
+
+def _facts(config: Config, entries: list[Entry] | None, trunk: keras.Model | None) -> sizing.Facts:
+    earlier = pretrained.earlier_run(config.backbone)
+    facts = sizing.Facts(
+        image_side=sources.typical_side(config, entries),
+        gpu=bool(devices.gpus()),
+        cores=runtime.cores(),
+        earlier_load_size=earlier.settings.config.load_size if earlier else None,
+    )
+    return pretrained.with_facts(facts, trunk)
+
+
+def _placed(config: Config, fold: str, run: Run) -> Config:
+    return config.changed(fold=fold, run_dir=str(run.path))
+
+
+def _load(config: Config, entries: list[Entry] | None, several_folds: bool) -> Dataset:
+    whole = sources.load(config, entries)
+    config.check_labels(whole.multi_label)
+    if several_folds and not (whole.folds or config.drops_labels):
+        raise UserError(
+            "This data has no official folds, so --fold draws a subset of the labels: "
+            "give its size with --labels_per_class or --label_share, or use another --seed."
+        )
+    return whole
+
+
+def _new_settings(config: Config, request: Request, dataset: Dataset) -> Settings:
+    return Settings(
+        config,
+        requested=request.defining,
+        classes=list(dataset.classes),
+        multi_label=dataset.multi_label,
+        labeled_images=len(dataset.labeled),
+        pool_images=len(dataset.pool),
+        data=dataset.fingerprint(),
+    )
+
+
+def _jobs_of_run(
+    place: Run, settings: Settings, dataset: Dataset, folds: int, first_fold: Run | None
+) -> list[Job]:
+    """The run's job, after that of its baseline, with which its score is compared."""
+    run, jobs = Run(place.path, settings), []
+    has_baseline = settings.config.baseline or place.baseline.exists()
+    seconds = schedule.seconds_each(place, settings.config, folds, has_baseline)
+    if has_baseline:
+        run.baseline = Run(place.baseline.path, resume.baseline_settings(place, settings))
+        pending = resume.has_work(place.baseline, run.baseline.settings)
+        jobs.append(_job(place.baseline, run.baseline, dataset, pending, seconds, is_baseline=True))
+    pending = resume.has_work(place, settings) or any(job.pending for job in jobs)
+    return [*jobs, _job(place, run, dataset, pending, seconds, first_fold=first_fold)]
+
+
+def _job(
+    place: Run,
+    run: Run,
+    dataset: Dataset,
+    pending: bool,
+    seconds: float | None,
+    is_baseline: bool = False,
+    first_fold: Run | None = None,
+) -> Job:
+    stored = place.settings if place.exists() else None
+    seconds = seconds if schedule.has_steps_to_fit(run) else None
+    return Job(run, dataset, stored, pending, seconds, is_baseline, first_fold)

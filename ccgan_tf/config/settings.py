@@ -1,0 +1,47 @@
+"""What a run's `config.json` holds, in every released format."""
+
+import dataclasses
+from typing import Any
+
+from ccgan_tf.config.fields import Options
+from ccgan_tf.config.options import STAGE_STEPS, Config
+
+FORMAT_VERSION = 2
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """All that is decided before a run's first step.
+
+    In the file, each option is at the top level, with the other fields beside them.
+
+    Attributes:
+        requested: The options that the user gave.
+        data: `Dataset.fingerprint` of what is trained on.
+    """
+
+    config: Config
+    requested: Options
+    classes: list[str]
+    multi_label: bool
+    labeled_images: int
+    pool_images: int
+    data: dict[str, str]
+
+    def with_options(self, **changes: Any) -> "Settings":
+        return dataclasses.replace(self, config=self.config.changed(**changes))
+
+    def to_json(self) -> dict[str, Any]:
+        values = dataclasses.asdict(self)
+        return {"format_version": FORMAT_VERSION, **values.pop("config"), **values}
+
+    @staticmethod
+    def from_json(values: dict[str, Any]) -> "Settings":
+        values = {k: v for k, v in values.items() if k not in ("format_version", "planned")}
+        own = {field.name: values.pop(field.name) for field in dataclasses.fields(Settings)[1:]}
+        return Settings(Config(**values), **own)
+
+
+def fitted_steps_of_version_1(values: dict[str, Any]) -> dict[str, int]:
+    """Version 1 had no `progress.json`: it named the stages whose options it had rewritten."""
+    return {stage: values[STAGE_STEPS[stage]] for stage in values.get("planned", ())}

@@ -1,0 +1,92 @@
+"""The records of results. They are dictionaries, as `evaluation.json` and `--json` hold them."""
+
+from typing import NamedTuple, NotRequired, TypedDict
+
+from ccgan_tf.run import Run
+
+Interval = tuple[float, float]  # 95%, for the choice of held-out images.
+
+
+class ClassScore(TypedDict):
+    score: float | None
+    images: int
+    found: NotRequired[int]  # These two are there with several labels an image.
+    false_alarms: NotRequired[int]
+
+
+class Mistake(TypedDict):
+    index: int
+    image: str
+    label: str
+    guess: str
+    confidence: float
+
+
+class Comparison(TypedDict):
+    """A baseline's score on the same images, and the run's lead over it."""
+
+    score: float
+    checkpoint: str
+    gain: float
+    gain_interval: Interval
+
+
+class Figures(TypedDict, total=False):
+    """What a score comes with. A run without held-out images has none of these."""
+
+    interval: Interval
+    balanced_accuracy: float
+    classes: dict[str, ClassScore]
+    confusion: list[tuple[str, str, int]]  # The true class, the answer, and how often.
+    mistakes: list[Mistake]
+    baseline: Comparison
+
+
+class Evaluation(Figures):
+    """One run's score on one split, and how it was obtained."""
+
+    run: str
+    fold: int
+    score: float | None
+    metric: str
+    method: str
+    backbone: str | None
+    dataset: str
+    stand_in: bool
+    labels: int
+    split: str | None
+    images: int
+    crops: int
+    checkpoint: str
+
+
+class ScoredRun(NamedTuple):
+    run: Run
+    evaluation: Evaluation
+
+
+class Group(TypedDict):
+    """Repeats of one experiment."""
+
+    title: str
+    method: str
+    runs: list[str]
+    mean: float | None
+    std: float | None
+    classes: dict[str, float | None]
+    missing_folds: list[int]
+    published: float | None
+
+
+class Summary(TypedDict):
+    """What `evaluate --json` prints. The mean is None when unlike runs are compared."""
+
+    metric: str
+    mean: float | None
+    std: float | None
+    runs: list[Evaluation]
+    groups: list[Group]
+
+
+class TrainResult(Summary):
+    run_dir: str

@@ -1,0 +1,54 @@
+"""The sentences about a score that the terminal and the report share."""
+
+import statistics
+from collections.abc import Sequence
+
+from ccgan_tf.results.records import Evaluation
+
+PUBLISHED_NOTE = (
+    "Published figures are from Denton et al. (2016), with the full recipe on the official test "
+    "split. They were not measured here."
+)
+
+
+def percent(score: float | None) -> str:
+    return "-" if score is None else f"{100 * score:.2f}"
+
+
+def gain(evaluations: Sequence[Evaluation]) -> str:
+    """What the unlabeled images gave, for repeats of one experiment. Empty without baselines."""
+    found = [e["baseline"] for e in evaluations if "baseline" in e]
+    if not found:
+        return ""
+    score = statistics.mean(each["score"] for each in found)
+    mean = statistics.mean(each["gain"] for each in found)
+    if len(found) > 1:
+        deviation = statistics.stdev(each["gain"] for each in found)
+        doubt = f"mean of {len(found)} runs; sample deviation {percent(deviation)}"
+    else:
+        low, high = found[0]["gain_interval"]
+        doubt = f"95% interval {100 * low:+.2f} to {100 * high:+.2f}"
+        doubt += ", so it may be chance" if low <= 0 <= high else ""
+    return (
+        f"The labels alone give {percent(score)}%. "
+        f"The unlabeled images gave {100 * mean:+.2f} points ({doubt})."
+    )
+
+
+def protocol(evaluation: Evaluation) -> str:
+    """How a score was obtained."""
+    e = evaluation
+    data = {"demo": "demo (synthetic)"}.get(e["dataset"], e["dataset"])
+    data += " (a stand-in: not the official contents)" if e["stand_in"] else ""
+    training = f"Trained with {e['labels']:,} labeled images"
+    training += f" from the pretrained {e['backbone']}" if e["backbone"] else ""
+    if e["score"] is None:
+        return f"{training}. None of {data} is held out, so there is no score."
+    view = (
+        "the central square of each"
+        if e["crops"] == 1
+        else f"the mean of {e['crops']} random crops"
+    )
+    rule = "; 11-point AP" if e["metric"] == "mAP" else ""
+    rule += ", difficult objects ignored" if e["dataset"] == "voc2007" else ""
+    return f"{training}. Scored on {e['images']:,} {e['split']} images of {data}; {view}{rule}."

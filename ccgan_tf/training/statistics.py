@@ -1,0 +1,34 @@
+"""Recomputes batch norm's stored statistics at the end of a stage.
+
+Those from training are of altered views, of weights that have moved since, and of one replica.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import tensorflow as tf
+
+from ccgan_tf.data import preprocessing
+from ccgan_tf.data.batches import Batches
+from ccgan_tf.model.ccgan import CCGAN
+
+IMAGES = 1000
+
+
+def recalibrate(model: CCGAN, batches: Iterable[np.ndarray]) -> None:
+    """Replaces the classifier's statistics by their mean over these batches of uint8 images."""
+    trunk = model.classifier.trunk.bind(model.mode(training=False)._replace(batch_statistics=True))
+    for count, images in enumerate(batches, 1):
+        floats = preprocessing.to_floats(tf.constant(images), model.config.image_size)
+        trunk(floats, update_rate=1 / count)
+
+
+def plain_batches(batches: Batches, with_pool: bool, count: int) -> Iterator[np.ndarray]:
+    """Plain views of at least `count` images, in the mixture that the classifier trained on."""
+    seen, step = 0, 0
+    while seen < count:
+        images = batches.labeled(step).images
+        if with_pool:
+            images += batches.unlabeled(step)
+        seen, step = seen + len(images), step + 1
+        yield preprocessing.central_views(images)

@@ -1,0 +1,97 @@
+"""`predict`, evaluation and the exported models give one answer."""
+
+import json
+import subprocess
+import sys
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from helpers import TINY, picture, write_classes
+from PIL import Image
+
+import ccgan_tf
+from ccgan_tf import UserError
+from ccgan_tf.data.cache import cached_files
+from ccgan_tf.data.preprocessing import central_views
+from ccgan_tf.inference.classifier import Classifier
+from ccgan_tf.run import Run
+
+WITHOUT_KERAS = """
+import json, sys
+sys.modules["keras"] = sys.modules["ccgan_tf"] = None
+import tensorflow as tf
+serve = tf.saved_model.load(sys.argv[1]).signatures["serving_default"]
+data = [open(path, "rb").read() for path in sys.argv[2:]]
+answers = [serve(image_bytes=tf.constant(batch)) for batch in [data, *([d] for d in data)]]
+answers = [{name: value.numpy().tolist() for name, value in a.items()} for a in answers]
+print(json.dumps(answers, default=bytes.decode))
+"""
+
+
+@pytest.fixture
+def files(tmp_path, rng):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    picture(0, rng, 600, 800).save(tmp_path / "phone.jpg", exif=exif)
+    picture(1, rng, 70, 30).save(tmp_path / "turned.png", exif=exif)
+    picture(2, rng).convert("CMYK").save(tmp_path / "print.jpg")
+    clear = picture(0, rng)
+    clear.putalpha(picture(1, rng).convert("L"))
+    clear.save(tmp_path / "clear.png")
+    return sorted(map(str, tmp_path.iterdir()))
+
+
+def test_the_same_bytes_give_the_same_answer_everywhere(trained, files):
+    command = [sys.executable, "-c", WITHOUT_KERAS, trained / "saved_model", *files]
+    together, *alone = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    predictions = ccgan_tf.predict(trained, *files)
+    images = cached_files(files, 32)[0]
+    stock = keras.saving.load_model(trained / "classifier.keras")
+    want = np.array([p.probabilities for p in predictions])
+    assert np.ptp(want, axis=0).min() > 0.01
+    for got in (
+        together["probabilities"],
+        [answer["probabilities"][0] for answer in alone],
+        np.concatenate(list(Classifier.load(Run(trained)).probabilities(images))),
+        stock(central_views(images)),
+    ):
+        np.testing.assert_allclose(got, want, atol=2e-5)
+    assert together["label"] == [p.label for p in predictions]
+    assert together["class_names"] == [["<b>é", "=1+1", "plain"]] * 4
+    assert all(type(layer).__module__.startswith("keras.") for layer in stock.layers)
+
+
+def test_the_saved_model_reproduces_the_score_and_takes_pixels(trained, photos, tmp_path):
+    signatures = tf.saved_model.load(trained / "saved_model").signatures
+    new = write_classes(tmp_path, {"=1+1": 8, "plain": 8, "<b>é": 8}, seed=5)  # Two swapped.
+    paths = sorted(new.glob("*/*"))
+    served = signatures["serving_default"](tf.constant([path.read_bytes() for path in paths]))
+    right = [
+        label.decode() == p.parent.name
+        for label, p in zip(served["label"].numpy(), paths, strict=True)
+    ]
+    assert 0 < np.mean(right) < 1
+    assert ccgan_tf.evaluate(trained, dataset=new)["mean"] == pytest.approx(np.mean(right))
+    pixels = signatures["pixels"](
+        images=tf.constant(np.stack([Image.open(path) for path in paths]))
+    )
+    np.testing.assert_allclose(pixels["probabilities"], served["probabilities"], atol=1e-5)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="Not a JPEG or PNG"):
+        signatures["serving_default"](tf.constant([b"hello"]))
+
+
+def test_several_labels_from_a_csv_file_to_serving(tmp_path):
+    paths = sorted(write_classes(tmp_path, {"a": 10, "b": 10}).glob("*/*"))
+    rows = [f"{path},{path.parent.name}|any\n" for path in paths]
+    (tmp_path / "labels.csv").write_text("".join(["path,label\n", *rows]))
+    options = TINY | {"steps": 100, "method": "supervised"}
+    result = ccgan_tf.train(dataset=tmp_path / "labels.csv", run_dir=tmp_path / "run", **options)
+    assert result["metric"] == "mAP"
+    assert result["mean"] > 0.9
+    serve = tf.saved_model.load(tmp_path / "run/saved_model").signatures["serving_default"]
+    assert serve(tf.constant([paths[0].read_bytes()]))["label"] == [b"a|any"]
+    assert ccgan_tf.predict(tmp_path / "run", paths[-1])[0].labels == ("any", "b")
+    with pytest.raises(UserError, match="fills no holes"):
+        ccgan_tf.inpaint(tmp_path / "run")
