@@ -79,7 +79,8 @@ def answers(run):
 
 
 def anonymous(member):
-    return member.replace(uname="", gname="", mtime=0)
+    member.uname, member.gname, member.mtime = "", "", 0
+    return member
 
 
 target = Path(sys.argv[1]).absolute()
