@@ -98,8 +98,9 @@ def test_jit_compile_decides_whether_xla_runs_the_gradients(rng):
         model = CCGAN(3, method="supervised", image_size=32, width=4)
         model.compile(keras.optimizers.SGD(1.0), jit_compile=xla)
         step = tf.function(model.train_step).get_concrete_function(tensors(batch))
-        calls = [str(op.node_def) for op in step.graph.get_operations() if "Call" in op.type]
-        assert any("_XlaMustCompile" in c and "compute" in c for c in calls) == xla
+        graph = step.graph.as_graph_def()
+        compiled = [f for f in graph.library.function if f.attr["_XlaMustCompile"].b]
+        assert any(node.op.startswith("Conv2D") for f in compiled for node in f.node_def) == xla
         before = model.discriminator.class_head.kernel.numpy()
         step(tensors(batch))
         changes.append(model.discriminator.class_head.kernel.numpy() - before)

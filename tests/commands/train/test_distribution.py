@@ -63,7 +63,7 @@ def test_two_machines_agree_with_one_and_resume_after_a_kill(photos, tmp_path, t
     assert "Resuming train" in chief["stderr"]
     assert "accuracy" in chief["stdout"]
     assert worker["stdout"] == ""
-    assert [row["step"] for row in Run(tmp_path / "two").metrics()] == list(range(2, 41, 2))
+    assert [row.step for row in Run(tmp_path / "two").metrics()] == list(range(2, 41, 2))
     assert len(list((tmp_path / "two/tensorboard/train").iterdir())) == 2  # One a start.
 
     ccgan_tf.train(run_dir=tmp_path / "one", **options)

@@ -9,7 +9,7 @@ import threading
 import numpy as np
 import pytest
 import tensorflow_datasets as tfds
-from helpers import TINY, assert_same_arrays, final_arrays, load, write_stl10, write_voc
+from helpers import TINY, assert_same_arrays, final_arrays, load, picture, write_stl10, write_voc
 
 import ccgan_tf
 from ccgan_tf import UserError
@@ -172,6 +172,27 @@ def test_voc_trains_and_is_scored_over_ten_crops(tmp_path):
     assert "12 val images of voc2007; the mean of 10 random crops" in render(again)
     ccgan_tf.inpaint(tmp_path / "run", out=tmp_path / "grid.pdf", count=2)
     assert (tmp_path / "grid.pdf").read_bytes().startswith(b"%PDF")
+
+
+class TinyColours(tfds.core.GeneratorBasedBuilder):
+    VERSION = tfds.core.Version("1.0.0")
+
+    def _info(self):
+        features = {
+            "photo": tfds.features.Image(),
+            "kind": tfds.features.ClassLabel(names=list("rgb")),
+        }
+        return tfds.core.DatasetInfo(builder=self, features=tfds.features.FeaturesDict(features))
+
+    def _split_generators(self, manager):
+        counts = {"train": 9, "validation": 6, "unlabelled": 5}
+        return {name: self._generate_examples(name, count) for name, count in counts.items()}
+
+    def _generate_examples(self, name, count):
+        rng = np.random.default_rng(count)
+        for n in range(count):
+            label = -1 if name == "unlabelled" else n % 3
+            yield n, {"photo": np.asarray(picture(n, rng)), "kind": label}
 
 
 def test_a_set_of_tensorflow_datasets_keeps_images_with_their_labels(tmp_path):
