@@ -27,7 +27,10 @@ def progress(title: str, total: int | None, **options: Any) -> "tqdm[Any]":
     )
 
 
-def listing(heading: str, items: Sequence[str]) -> str:
+def listing(heading: str, items: Sequence[str], examples: int = 5) -> str:
+    """One item a line. A long list is cut to its first few, and a count of the rest."""
+    if len(items) > examples + 1:
+        items = [*items[:examples], f"and {len(items) - examples:,} more"]
     return "\n  ".join([heading, *items])
 
 
