@@ -1,6 +1,7 @@
 """Fetches the official archives with tensorflow-datasets' download manager, which checks sums."""
 
 import contextlib
+import shutil
 import sys
 import tarfile
 import tempfile
@@ -28,6 +29,7 @@ def unpack(builder: str, filename: str, data_dir: Path, last: str) -> None:
 
     url, info = official_archive(builder, filename)
     by_hand = data_dir / filename
+    remedy = f"Fetch {filename} (SHA-256 {info.checksum}) elsewhere and put it at {by_hand}"
     try:
         manager = tfds.download.DownloadManager(
             download_dir=data_dir / "downloads", manual_dir=data_dir, url_infos={url: info}
@@ -38,20 +40,37 @@ def unpack(builder: str, filename: str, data_dir: Path, last: str) -> None:
         with contextlib.redirect_stdout(sys.stderr):
             archive = Path(manager.download(url))
     except tfds.download.download_manager.NonMatchingChecksumError as error:
-        culprit = by_hand if by_hand.exists() else f"The download of {url}"
+        culprit = by_hand if by_hand.exists() else "The download"
         raise UserError(
-            f"{culprit} has the wrong checksum, so it is damaged or another file. "
-            f"Put a whole copy of {url} at {by_hand}."
+            f"{culprit} has the wrong checksum, so it is no whole copy of {url}. {remedy}."
         ) from error
     except (OSError, tfds.download.DownloadError) as error:
         raise UserError(
-            f"Could not download {url} ({type(error).__name__}). Fetch it elsewhere and put it at "
-            f"{by_hand}, or point --data_dir at a folder that has it."
+            f"Could not download {url} ({type(error).__name__}). {remedy}, "
+            "or point --data_dir at a folder that has it."
         ) from error
     console.say(f"Unpacking {filename}")
-    with tarfile.open(archive) as tar, tempfile.TemporaryDirectory(dir=data_dir) as scratch:
-        tar.extractall(scratch, filter="data")
-        names = [PurePosixPath(member.name) for member in tar if member.isfile()]
+    with tempfile.TemporaryDirectory(dir=data_dir) as scratch:
+        names = _extract_files(archive, Path(scratch))
         for name in sorted(names, key=lambda name: name == PurePosixPath(last)):
             (data_dir / name).parent.mkdir(parents=True, exist_ok=True)
             Path(scratch, name).replace(data_dir / name)
+
+
+def _extract_files(archive: Path, folder: Path) -> set[PurePosixPath]:
+    """Copies out the plain files: no links, devices, owners or modes, and nothing outside `folder`.
+
+    `extractall(filter="data")` needs Python 3.11.4, and Debian 12 has 3.11.2.
+    """
+    names = set()
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            name = PurePosixPath(member.name)
+            if name.is_absolute() or ".." in name.parts:
+                raise UserError(f"{archive} would write outside its folder ({name}): remove it.")
+            if member.isfile() and (content := tar.extractfile(member)):
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                with content, (folder / name).open("wb") as file:
+                    shutil.copyfileobj(content, file)
+                names.add(name)
+    return names

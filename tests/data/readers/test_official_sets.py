@@ -93,7 +93,8 @@ def test_an_archive_placed_by_hand_is_used(tmp_path, stl10_archive):
 def test_a_wrong_checksum_is_refused(tmp_path, stl10_archive, by_hand):
     stl10_archive.write_bytes(stl10_archive.read_bytes()[:-100])
     data = stl10_archive.parent if by_hand else tmp_path / "data"
-    with pytest.raises(UserError, match="wrong checksum"):
+    checksum = download.official_archive("stl10", stl10_archive.name)[1].checksum
+    with pytest.raises(UserError, match=f"wrong checksum.*SHA-256 {checksum}.*put it at {data}"):
         load("stl10", data_dir=data)
     assert not (data / "stl10_binary").exists()
 
@@ -104,9 +105,30 @@ def test_a_failed_download_says_which_file_to_put_where(tmp_path, server, offlin
         monkeypatch.setattr("time.sleep", lambda seconds: None)  # Between retries.
         server.shutdown()
         server.server_close()
-    with pytest.raises(UserError, match=f"put it at {tmp_path}/data/stl10_binary.tar.gz"):
+    name = "stl10_binary.tar.gz"
+    remedy = rf"{name} \(SHA-256 {'0' * 64}\) elsewhere and put it at {tmp_path}/data/{name}"
+    with pytest.raises(UserError, match=remedy):
         ccgan_tf.train(dataset="stl10", data_dir=tmp_path / "data", run_dir=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+def test_unpacking_needs_no_extraction_filter_and_skips_links(tmp_path, server, monkeypatch):
+    monkeypatch.delattr(tarfile.TarFile, "extractall")
+    (folder := tmp_path / "set").mkdir()
+    (folder / "last").write_text("whole")
+    (folder / "link").symlink_to(tmp_path)
+    server.pack(folder, "set.tar")
+    download.unpack("set", "set.tar", tmp_path / "data", "set/last")
+    assert {p.name: p.read_text() for p in (tmp_path / "data/set").iterdir()} == {"last": "whole"}
+
+
+@pytest.mark.parametrize("name", ["../outside", "{}/outside"])
+def test_an_archive_cannot_write_outside_its_folder(tmp_path, name):
+    with tarfile.open(tmp_path / "set.tar", "w") as tar:
+        tar.addfile(tarfile.TarInfo(name.format(tmp_path)))
+    with pytest.raises(UserError, match="outside its folder"):
+        download._extract_files(tmp_path / "set.tar", tmp_path / "data")
+    assert not (tmp_path / "outside").exists()
 
 
 def test_stl10_is_mapped_upright_and_split_by_the_official_fold(tmp_path):
