@@ -12,7 +12,8 @@ from ccgan_tf.base.errors import UserError
 from ccgan_tf.config.options import Config
 from ccgan_tf.data.cache import cached_files
 from ccgan_tf.data.dataset import Dataset, Images, Split
-from ccgan_tf.data.entries import SPLIT_NAMES, Entry, class_names, name_key
+from ccgan_tf.data.entries import Entry, class_names, name_key
+from ccgan_tf.data.names import SPLIT_NAMES
 
 HOLDOUT = "holdout"
 

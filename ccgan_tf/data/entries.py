@@ -7,14 +7,6 @@ from typing import NamedTuple
 
 from ccgan_tf.base.errors import UserError
 
-_SPLITS = {
-    "train": ("train", "training"),
-    "val": ("val", "valid", "validation"),
-    "test": ("test", "testing"),
-    "unlabeled": ("unlabeled", "unlabelled"),
-}
-SPLIT_NAMES = {spelling: name for name, spellings in _SPLITS.items() for spelling in spellings}
-
 
 class Entry(NamedTuple):
     path: str

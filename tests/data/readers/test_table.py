@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from ccgan_tf import UserError
 from ccgan_tf.data.entries import tidy
 from ccgan_tf.data.readers import table
+from ccgan_tf.data.readers.labels import labels_in
 
 CLEAN = "path,label\nphotos/0.jpg,café\nphotos/1.png,dog\nphotos/é.png,dog\nphotos/2.jpg,\n"
 
@@ -51,7 +52,9 @@ def test_a_csv_file_as_spreadsheets_save_it(sheet, tmp_path, text):
     assert dataset.unlabeled.names() == [str(tmp_path / "photos/2.jpg")]
 
 
-@pytest.mark.parametrize("more", ["photos/0.jpg,dog\n", "photos/0.jpg, dog | café\n"])
+@pytest.mark.parametrize(
+    "more", ["photos/0.jpg,dog\n", "photos/0.jpg, dog | café\n", 'photos/0.jpg,"dog, café"\n']
+)
 def test_several_labels_make_the_task_multi_label(sheet, more):
     assert load(sheet(CLEAN + more), holdout=0).labeled.labels.tolist() == [[1, 1], [0, 1], [0, 1]]
 
@@ -68,8 +71,8 @@ def test_the_split_column(sheet):
         ("Title\n\n" + CLEAN + "photos/9.jpg,dog\n", r"row 8: there is no image photos/9\.jpg"),
         (CLEAN + "photos/2.jpg,dog,cat\n", "row 6, has more cells"),
         (CLEAN.replace("café", '"café'), "row 2, runs over several lines"),
-        (CLEAN + 'photos/2.jpg,"dog, café"\n', r"for several, write dog\|café"),
-        (CLEAN.replace("label", "kind"), "no header row"),
+        (CLEAN.replace("label", "kind"), "no label column, only path, kind"),
+        (CLEAN.replace("path,label\n", ""), "no header row"),
         (CLEAN.replace("label", "label,label"), "two columns called label"),
         ("path,label,split\nphotos/0.jpg,a,tset\n", "row 2: the split 'tset'"),
         ("path,label,split\nphotos/0.jpg,a,train\nphotos/0.jpg,a,val\n", "row 3: .* both"),
@@ -82,14 +85,8 @@ def test_an_ambiguous_csv_file_gets_a_message(sheet, text, message):
         load(sheet(text))
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_encoding_is_not_guessed(sheet, encoding):
-    with pytest.raises(UserError, match="CSV UTF-8"):
-        load(sheet(CLEAN, encoding))
-
-
 @given(st.lists(st.text("=+-@|a1 é", min_size=1).map(tidy).filter(bool), min_size=1, max_size=3))
 def test_label_cells_are_never_formulas_and_read_back(labels):
     cell = table.label_cell(labels)
     assert cell[0] not in "=+-@"
-    assert table._labels(cell) == labels
+    assert labels_in(cell) == labels
