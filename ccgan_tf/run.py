@@ -134,7 +134,7 @@ class Run:
         self.write_settings()
 
     def trained_on(self) -> np.ndarray:
-        """The hashes of the images that were trained on, with or without their labels."""
+        """The identities of the pictures that were trained on, with or without their labels."""
         return np.asarray(np.load(self._trained_on))
 
     @functools.cached_property
@@ -184,11 +184,17 @@ class Run:
     def finished(self) -> bool:
         return self._finished.exists()
 
-    def mark_finished(self, finished: bool) -> None:
-        if finished:
-            files.write_text(self._finished, "")
-        else:
-            files.remove(self._finished)
+    @property
+    def scored(self) -> bool:
+        """Whether its training has ended. Only a failed export leaves such a run unfinished."""
+        return self._evaluation.exists()
+
+    def mark_finished(self) -> None:
+        files.write_text(self._finished, "")
+
+    def reopen(self) -> None:
+        files.remove(self._finished)
+        files.remove(self._evaluation)
 
     def evaluation(self) -> Any:
         """The stored `results.records.Evaluation`."""

@@ -35,6 +35,10 @@ def replacing(path: Path) -> Iterator[Path]:
             remove(partial)
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ccgan_tf")
+
+
 def write_error(path: Path, error: OSError) -> UserError:
     return UserError(
         f"Cannot write {path}: {error.strerror or error}. Earlier files are intact: "
@@ -66,8 +70,5 @@ def write_csv(path: Path, rows: Iterable[Sequence[str]]) -> None:
     """Writes UTF-8, with the byte-order mark that spreadsheets need if there is more than ASCII."""
     rows = list(rows)
     encoding = "ascii" if all(cell.isascii() for row in rows for cell in row) else "utf-8-sig"
-    with (
-        replacing(path) as partial,
-        partial.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
-    ):
+    with path.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
         write_rows(file, rows)

@@ -37,17 +37,18 @@ def score_runs(runs: Sequence[Run], options: EvaluateOptions) -> list[ScoredRun]
             continue
         settings, config = run.settings, run.settings.config
         as_trained = options == EvaluateOptions(json=options.json)
-        if as_trained and run.finished and sources.is_gone(config):
+        if as_trained and run.scored and sources.is_gone(config):
             console.warn(
                 f"the data of {run.path} is not here, so this is the score stored at its end."
             )
             scored.append(ScoredRun(run, run.evaluation()))
             continue
-        key = tuple(getattr(config, name) for name in _READ_BY), *settings.classes
+        key = tuple(getattr(config, name) for name in _READ_BY), settings.intake, *settings.classes
         if key not in splits:
             splits[key] = (_new_split if options.dataset else _own_split)(settings, options)
-        baseline = Classifier.load(run.baseline) if run.finished and run.baseline.finished else None
-        evaluation = score_run(run, Classifier.load(run), splits[key], baseline, options.eval_crops)
+        baseline = Classifier.load(run.baseline) if run.scored and run.baseline.scored else None
+        classifier, is_new = Classifier.load(run), bool(options.dataset)
+        evaluation = score_run(run, classifier, splits[key], baseline, options.eval_crops, is_new)
         evaluation["dataset"] = options.dataset or config.dataset
         scored.append(ScoredRun(run, evaluation))
     if not scored:
@@ -56,7 +57,7 @@ def score_runs(runs: Sequence[Run], options: EvaluateOptions) -> list[ScoredRun]
 
 
 def _own_split(settings: Settings, options: EvaluateOptions) -> Split | None:
-    dataset = sources.reload(settings.config, options.data_dir, options.eval_split)
+    dataset = sources.reload(settings, options.data_dir, options.eval_split)
     same_classes = list(map(name_key, dataset.classes)) == list(map(name_key, settings.classes))
     if not same_classes or dataset.multi_label != settings.multi_label:
         raise UserError(
@@ -102,8 +103,9 @@ def _new_split(settings: Settings, options: EvaluateOptions) -> Split:
             raise UserError(
                 f"{entry.path} has several labels, and this run gives one an image: keep one."
             )
-    usable, images = assembly.read_entries(usable, settings.config.load_size, strict=False)
-    kept = {n: e for n, e in assembly.merge_copies(usable, images, "", name).items() if e.labels}
+    side = settings.config.load_size
+    readable, images, _ = assembly.read_entries(usable, side, settings.intake, strict=False)
+    kept = {n: e for n, e in assembly.merge_copies(readable, images, "", name).items() if e.labels}
     usable, images = list(kept.values()), images[np.array(list(kept), int)]
     if not usable:
         raise UserError(f"None of the labeled images in {source} can be used.")

@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import TypedDict
 
 import numpy as np
-from PIL import Image
 
-from ccgan_tf.base import console, files
+from ccgan_tf.base import console, outputs
 from ccgan_tf.base.errors import UserError
 from ccgan_tf.config.command_options import InpaintOptions
 from ccgan_tf.config.methods import METHODS
 from ccgan_tf.config.options import MASKS
-from ccgan_tf.data import decoding, sources
+from ccgan_tf.data import sources
 from ccgan_tf.data.readers.folder import files_and_images_in
 from ccgan_tf.inference import photos
 from ccgan_tf.inference.inpainter import Inpainter
@@ -46,20 +45,25 @@ def inpaint(run: Run, inputs: Sequence[str], options: InpaintOptions) -> Inpaint
     targets = _targets(paths, out, options)
     inpainter = Inpainter.load(run)
 
-    readers: dict[str, Callable[[], Image.Image]]
+    readers: dict[str, Callable[[], photos.Photo]]
     if paths:
-        readers = {path: functools.partial(decoding.read_upright, path) for path in paths}
+        readers = {
+            path: functools.partial(photos.Photo.read, path, run.settings.intake) for path in paths
+        }
     else:
-        chosen = sources.reload(config, options.data_dir).examples(options.count, options.seed)
+        chosen = sources.reload(run.settings, options.data_dir).examples(
+            options.count, options.seed
+        )
         pairs = zip(chosen.names(), chosen, strict=True)
-        readers = {name: functools.partial(Image.fromarray, pixels) for name, pixels in pairs}
+        readers = {name: functools.partial(photos.Photo, pixels) for name, pixels in pairs}
     views: list[np.ndarray] = []
     keeps, written = [], []
     for name, photo, keep in _with_holes(inpainter, readers, options):
         view = photo.view(config.image_size)
         if targets:
             filled = inpainter.fill(view[None], keep[None], options.seed)
-            photo.save_filled(filled.inpainted[0], targets[name])
+            with outputs.writing(targets[name], options.overwrite) as partial:
+                photo.save_filled(filled.inpainted[0], partial)
             written.append(targets[name])
         if len(views) < MOST_COLUMNS:
             views.append(view)
@@ -83,15 +87,15 @@ def inpaint(run: Run, inputs: Sequence[str], options: InpaintOptions) -> Inpaint
         }
         rows, headings = grids.stage_rows(result, "generated" in inpainter.method.fakes), None
     if out:
-        with files.replacing(out) as partial:
+        with outputs.writing(out, options.overwrite) as partial:
             grids.draw(rows, headings).savefig(partial)
     psnr = {name: float(grids.hole_psnr(r.inpainted, r).mean()) for name, r in results.items()}
     return InpaintResult(grid=out, images=written, psnr=psnr)
 
 
 def _with_holes(
-    inpainter: Inpainter, readers: Mapping[str, Callable[[], Image.Image]], options: InpaintOptions
-) -> Iterator[tuple[str, photos.Photo, np.ndarray]]:
+    inpainter: Inpainter, readers: Mapping[str, Callable[[], photos.Photo]], options: InpaintOptions
+) -> Iterator[tuple[str, photos.HoledPhoto, np.ndarray]]:
     """Each usable image with its hole, and the mask that the generator gets."""
     size, faults = inpainter.config.image_size, []
     given = photos.read_mask(options.mask_file) if options.mask_file else None
@@ -128,4 +132,6 @@ def _targets(paths: Sequence[str], out: Path | None, options: InpaintOptions) ->
             raise UserError(
                 f"Several images would be written to {target}: give them distinct names."
             )
+    for target in filter(None, [*targets.values(), out]):
+        outputs.check(target, options.overwrite)
     return targets

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ccgan_tf.base import console, files
+from ccgan_tf.base import console, files, outputs
 from ccgan_tf.base.errors import UserError
 from ccgan_tf.config.command_options import PredictOptions
-from ccgan_tf.data import decoding
 from ccgan_tf.data.readers.folder import files_and_images_in
 from ccgan_tf.data.readers.table import label_cell, path_cell
+from ccgan_tf.data.reading import Reading
 from ccgan_tf.inference.classifier import Classifier
 from ccgan_tf.model.answers import chosen_classes
 from ccgan_tf.run import Run
@@ -35,21 +35,19 @@ class Prediction(NamedTuple):
 
 def predict(run: Run, inputs: Sequence[str], options: PredictOptions) -> list[Prediction]:
     out = Path(options.out) if options.out else None
-    if out and out.exists():
-        with out.open(encoding="utf-8-sig", errors="replace") as file:
-            if file.readline(100) not in ("", ",".join(COLUMNS) + "\n"):
-                raise UserError(
-                    f"{out} holds something other than predictions: choose another --out."
-                )
+    if out:
+        outputs.check(out, options.overwrite)
     predictions = _predict_files(files_and_images_in(inputs), Classifier.load(run))
     if out:
-        files.write_csv(out, csv_rows(predictions))
+        with outputs.writing(out, options.overwrite) as partial:
+            files.write_csv(partial, csv_rows(predictions))
     return predictions
 
 
 def _predict_files(paths: Sequence[str], classifier: Classifier) -> list[Prediction]:
-    reading = decoding.Reading(paths, classifier.config.load_size, "Predicting")
-    batches = [batch.probabilities for batch in classifier.stream(image for _, image in reading)]
+    reading = Reading(paths, classifier.config.load_size, classifier.intake, "Predicting")
+    images = (decoded.pixels for _, decoded in reading)
+    batches = [batch.probabilities for batch in classifier.stream(images)]
     if reading.faults:
         heading = f"Cannot read {console.counted(len(reading.faults), 'file')}:"
         text = console.listing(heading, list(reading.faults.values()))

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ccgan_tf.base import console, files
+from ccgan_tf.base import console, files, outputs
 from ccgan_tf.base.errors import UserError
 from ccgan_tf.config.command_options import SuggestOptions
 from ccgan_tf.data import sources
-from ccgan_tf.data.assembly import HOLDOUT
 from ccgan_tf.data.dataset import Dataset
 from ccgan_tf.data.entries import Entry
+from ccgan_tf.data.holdout import HOLDOUT
 from ccgan_tf.data.readers.table import label_cell, path_cell
 from ccgan_tf.inference.classifier import Classifier
 from ccgan_tf.run import Run
@@ -45,8 +45,7 @@ def pick_varied(features: np.ndarray, weights: np.ndarray, count: int) -> list[i
 def suggest(run: Run, options: SuggestOptions) -> list[str]:
     """Writes the run's whole data as a CSV file, suggestions first. Returns their paths."""
     config, count, out = run.settings.config, options.count, Path(options.out)
-    if out.exists():
-        raise UserError(f"{out} exists, and may hold your labels: choose another --out.")
+    outputs.check(out, options.overwrite)
     config = config.changed(
         dataset=options.dataset or config.dataset, unlabeled=options.unlabeled or config.unlabeled
     )
@@ -56,7 +55,7 @@ def suggest(run: Run, options: SuggestOptions) -> list[str]:
             f"Suggestions need a run on a folder or CSV file, and this is on {config.dataset}."
         )
     entries = sources.list_entries(config.dataset, config.unlabeled)
-    dataset = sources.load(config, entries)
+    dataset = sources.load(config, run.settings.intake, entries)
     if not dataset.unlabeled:
         raise UserError("This run's data has no unlabeled images: give some with --unlabeled.")
     classifier = Classifier.load(run)
@@ -74,7 +73,8 @@ def suggest(run: Run, options: SuggestOptions) -> list[str]:
         names[candidates[n]]: classes[probabilities[n].argmax()]
         for n in pick_varied(features, doubt[candidates], count)
     }
-    files.write_csv(out, _rows(entries, dataset, guesses, out.absolute().parent.resolve()))
+    with outputs.writing(out, options.overwrite) as partial:
+        files.write_csv(partial, _rows(entries, dataset, guesses, out.absolute().parent.resolve()))
     return list(guesses)
 
 

@@ -13,6 +13,9 @@ def _check_suffix(out: str | None, *suffixes: str) -> None:
         raise UserError(f"--out={out} must end in {' or '.join(suffixes)}.")
 
 
+_OVERWRITE = "Replace a file that we did not write, or that was edited since."
+
+
 @dataclasses.dataclass(frozen=True)
 class RunOptions(Checked):
     """What every command that reads a run's data accepts."""
@@ -36,6 +39,7 @@ class InpaintOptions(RunOptions):
 
     out: str | None = option(None, "The grid, as .png or .pdf; by default grid.png.")
     out_dir: str | None = option(None, "Write each image here at its original size, as PNG.")
+    overwrite: bool = option(False, _OVERWRITE)
     mask: str | None = option(
         None, "How holes are drawn; all is one row a scheme.", choices=(*MASKS, "all")
     )
@@ -58,6 +62,7 @@ class PredictOptions(Checked):
     """Labels image files and folders."""
 
     out: str | None = option(None, "The CSV file to write; by default standard output.")
+    overwrite: bool = option(False, _OVERWRITE)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -69,6 +74,7 @@ class SuggestOptions(Checked):
     """Lists the unlabeled images whose labels would teach the most, in a CSV to train on."""
 
     out: str = option("to_label.csv", "The CSV file to write.")
+    overwrite: bool = option(False, _OVERWRITE)
     dataset: str | None = option(None, "Where the run's folder or CSV file is now, if it moved.")
     unlabeled: str | None = option(None, "The folder to choose from; by default the run's.")
     count: int = option(50, "How many images to suggest.", low=1, high=10_000)
@@ -83,6 +89,7 @@ class ReportOptions(RunOptions):
     """Writes the HTML report of a run, finished or not, or of a set of folds."""
 
     out: str = option("report.html", "The page to write.")
+    overwrite: bool = option(False, _OVERWRITE)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -13,6 +13,7 @@ from ccgan_tf.config.methods import METHODS
 MASKS = ("square", "center", "rectangle", "multi", "inverse")
 FOLDS = tuple(str(fold) for fold in range(10))
 PAPER_SETS = ("stl10", "voc2007")
+BUILT_IN_SETS = (*PAPER_SETS, "demo")
 STAGE_STEPS = {"train": "steps", "finetune": "finetune_steps"}  # The option for each length.
 MOST_STEPS = 10_000_000  # The length when only a time limit is given.
 SIZE_STEP = 32  # The trunk halves the image five times.
@@ -143,7 +144,9 @@ class Config(Checked):
     load_size: int = _view(0, "Shorter side of images as read; usually --image_size.", low=0)
     min_crop: float = _view(1.0, "Smallest crop, as a share of the shorter side.", low=0.1, high=1)
     shift: float = _view(0.0, "How far a crop may pass the edge, as its share.", low=0, high=0.5)
-    flip: bool = _view(True, "Mirror half of the images. Use --noflip for text or digits.")
+    whole_image: bool = _view(False, "Squeeze each image to a square; do not cut its sides off.")
+    flip: bool = _view(True, "Mirror half of the images.")
+    mirror_head: bool = _view(False, "Let a mirror image have another class, as b and d do.")
     strong_augmentation: bool = _view(False, "Also rotate and recolour the labeled images.")
 
     batch_size: int = _update(100, "Labeled images a step.", low=2)
@@ -212,7 +215,7 @@ class Config(Checked):
 
     @property
     def dataset_is_path(self) -> bool:
-        return self.dataset not in (*PAPER_SETS, "demo") and not self.dataset.startswith("tfds:")
+        return self.dataset not in BUILT_IN_SETS and not self.dataset.startswith("tfds:")
 
     def changed(self, **changes: Any) -> "Config":
         return dataclasses.replace(self, **changes)

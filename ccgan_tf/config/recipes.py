@@ -2,7 +2,14 @@
 
 from ccgan_tf.base.errors import UserError
 from ccgan_tf.config.fields import Options
-from ccgan_tf.config.options import LARGEST_SIZE, MOST_STEPS, PAPER_SETS, Config, valid_size
+from ccgan_tf.config.options import (
+    BUILT_IN_SETS,
+    LARGEST_SIZE,
+    MOST_STEPS,
+    PAPER_SETS,
+    Config,
+    valid_size,
+)
 
 # Published: 77.79% accuracy on STL-10 and 62.7% mAP on VOC 2007, both with CC-GAN².
 _PAPER: dict[str, Options] = {
@@ -18,6 +25,8 @@ _SETS: dict[str, Options] = {
     "stl10": {"train_split": "train", "eval_split": "test"},
     "voc2007": {"train_split": "trainval", "eval_split": "test"},
 }
+# Of other data, we know neither where the class shows nor whether a mirror changes it.
+_OWN_DATA: Options = {"whole_image": True, "mirror_head": True}
 
 # The tuned recipe. docs/results.md has the measurements behind these values.
 _TUNED: Options = {
@@ -64,7 +73,13 @@ _BACKBONE: Options = _CLASSIFIER | {
 }
 _BACKBONE_BY_METHOD: dict[str, Options] = {"supervised": {"batch_size": 32}}
 
-_NEEDS = {"spread": "backbone", "frozen_share": "backbone", "tether": "muon"}
+_NEEDS = {
+    "spread": "backbone",
+    "frozen_share": "backbone",
+    "tether": "muon",
+    "hole_every": "consistency_weight",
+    "mirror_head": "flip",
+}
 
 
 def apply(given: Options) -> Config:
@@ -75,7 +90,7 @@ def apply(given: Options) -> Config:
         preset = _PAPER.get(dataset, {}) | _PAPER_BY_METHOD.get(method, {})
     else:
         preset = _tuned(given)
-    preset |= _SETS.get(dataset, {})
+    preset |= _SETS.get(dataset, {}) if dataset in BUILT_IN_SETS else _OWN_DATA
     if given.get("backbone"):
         preset["finetune_steps"] = 0
     elif dataset == "demo":
@@ -84,11 +99,17 @@ def apply(given: Options) -> Config:
         preset["steps"] = MOST_STEPS
     if "finetune_steps" in preset and "steps" in given:  # No longer than the training before it.
         preset["finetune_steps"] = min(preset["finetune_steps"], given["steps"])
-    config = Config(**preset | given)
+    return Config(**preset | given)
+
+
+def check_effect(given: Options, config: Config) -> None:
+    """Refuses an option that the others would leave without its meaning."""
     for name, needed in _NEEDS.items():
-        if name in given and not getattr(config, needed):
-            raise UserError(f"--{name} does nothing without --{needed}: drop it.")
-    return config
+        is_set = name in given and given[name] != getattr(Config, name)
+        if is_set and not getattr(config, needed):
+            raise UserError(f"--{name} has no meaning without --{needed}: drop it.")
+    if "trunk" in given and config.backbone:
+        raise UserError("--backbone takes the place of --trunk: give only one of them.")
 
 
 def _tuned(given: Options) -> Options:
@@ -96,6 +117,8 @@ def _tuned(given: Options) -> Options:
     preset = _TUNED | _TUNED_BY_METHOD.get(method, {})
     if given.get("backbone"):
         preset |= _BACKBONE | _BACKBONE_BY_METHOD.get(method, {})
+    if given.get("consistency_weight") == 0:  # Then only the images with a hole are used.
+        preset |= {"hole_every": 1, "unlabeled_ratio": 1}
     if given.get("lowres"):
         preset["image_size"] = valid_size(4 * given["lowres"])
     return preset

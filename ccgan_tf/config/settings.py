@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from ccgan_tf.config.fields import Options
+from ccgan_tf.config.intake import Intake
 from ccgan_tf.config.options import STAGE_STEPS, Config
 
 FORMAT_VERSION = 2
@@ -27,9 +28,7 @@ class Settings:
     labeled_images: int
     pool_images: int
     data: dict[str, str]
-
-    def with_options(self, **changes: Any) -> "Settings":
-        return dataclasses.replace(self, config=self.config.changed(**changes))
+    intake: Intake
 
     def to_json(self) -> dict[str, Any]:
         values = dataclasses.asdict(self)
@@ -37,7 +36,11 @@ class Settings:
 
     @staticmethod
     def from_json(values: dict[str, Any]) -> "Settings":
-        values = {k: v for k, v in values.items() if k not in ("format_version", "planned")}
+        values = dict(values)
+        if values.pop("format_version") == 1:
+            del values["planned"]
+            values["intake"] = {"version": 1}
+        values["intake"] = Intake(**values["intake"])
         own = {field.name: values.pop(field.name) for field in dataclasses.fields(Settings)[1:]}
         return Settings(Config(**values), **own)
 

@@ -65,7 +65,7 @@ def _load_size(config: Config, image_size: int, facts: Facts) -> int:
         return _BUILT_IN_SIDES["stl10"]
     if config.dataset == "voc2007":
         return image_size * 9 // 8
-    if facts.earlier_load_size:  # So that its images can be recognized.
+    if facts.earlier_load_size:  # Its trunk knows that much detail.
         return facts.earlier_load_size
     if config.backbone and facts.image_side:  # Small images are enlarged in the step.
         return max(min(image_size, facts.image_side), SIZE_STEP)

@@ -1,27 +1,40 @@
 """Turns a user's images and labels into a `Dataset` in which nothing held out is trained on."""
 
 import collections
-import dataclasses
 import functools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ccgan_tf.base import console
 from ccgan_tf.base.errors import UserError
+from ccgan_tf.config.intake import Intake
 from ccgan_tf.config.options import Config
-from ccgan_tf.data.cache import cached_files
+from ccgan_tf.data import holdout
 from ccgan_tf.data.dataset import Dataset, Images, Split
 from ccgan_tf.data.entries import SPLIT_NAMES, Entry, class_names, name_key
+from ccgan_tf.data.holdout import HOLDOUT
+from ccgan_tf.data.loading import load_files
 
-HOLDOUT = "holdout"
+
+class Listed(NamedTuple):
+    """Entries with their images, and how those were read."""
+
+    entries: Sequence[Entry]
+    images: Images
+    intake: Intake
 
 
 def read_entries(
-    entries: Sequence[Entry], side: int, strict: bool = True
-) -> tuple[list[Entry], Images]:
-    """Decodes files and drops bad ones. If `strict`, a bad labeled or held-out one is an error."""
-    images, faults = cached_files([entry.path for entry in entries], side)
+    entries: Sequence[Entry], side: int, intake: Intake | None, strict: bool = True
+) -> Listed:
+    """Decodes files and drops bad ones. If `strict`, a bad labeled or held-out one is an error.
+
+    Without an `intake`, one is fitted to the train split.
+    """
+    in_train = np.array([entry.split == "train" for entry in entries], bool)
+    images, intake, faults = load_files([entry.path for entry in entries], side, intake, in_train)
     needed = [
         text for n, text in faults.items() if entries[n].labels or entries[n].split != "train"
     ]
@@ -32,7 +45,7 @@ def read_entries(
         heading = f"skipped {console.counted(len(faults), 'unreadable file')}:"
         console.warn(console.listing(heading, list(faults.values())))
     good = np.delete(np.arange(len(entries)), list(faults))
-    return [entries[n] for n in good.tolist()], images[good]
+    return Listed([entries[n] for n in good.tolist()], images[good], intake)
 
 
 def labeled_split(
@@ -54,8 +67,9 @@ def label_set(labels: tuple[str, ...]) -> frozenset[str]:
     return frozenset(map(name_key, labels))
 
 
-def assemble(entries: Sequence[Entry], images: Images, config: Config) -> Dataset:
+def assemble(listed: Listed, config: Config) -> Dataset:
     """Chooses the splits, merges copies, and sets labels aside if no split is held out."""
+    entries, images, intake = listed
     train, scored = _choose_splits(entries, config)
     kept = merge_copies(entries, images, train, scored)
     classes = class_names(label for e in kept.values() if e.split == train for label in e.labels)
@@ -64,7 +78,14 @@ def assemble(entries: Sequence[Entry], images: Images, config: Config) -> Datase
             f"{config.dataset} has labels for {console.counted(len(classes), 'class')}, and "
             "training needs two or more: give each class a subfolder, or a label in the CSV."
         )
-    multi_label = any(len(label_set(entry.labels)) > 1 for entry in kept.values())
+    several = {n: entry for n, entry in kept.items() if len(label_set(entry.labels)) > 1}
+    # Held-out labels have no say in the task, except in runs that began when they had.
+    multi_label = any(entry.split == train or intake.version == 1 for entry in several.values())
+    if not multi_label:
+        kept |= {n: entry._replace(labels=()) for n, entry in several.items()}
+        if unscored := [entry.path for entry in several.values() if entry.split == scored]:
+            heading = "no training image has several labels, so these, which do, are not scored:"
+            console.warn(console.listing(heading, unscored))
 
     def split(name: str) -> Split:
         rows = [n for n, entry in kept.items() if entry.split == name and entry.labels]
@@ -87,8 +108,9 @@ def assemble(entries: Sequence[Entry], images: Images, config: Config) -> Datase
         where([n for n, e in kept.items() if e.split == train and not e.labels]),
         (split(scored) or None) if scored else None,
         reserved=where([n for n, e in kept.items() if e.split != train]),
+        intake=intake,
     )
-    return dataset if scored else _set_aside(dataset, config.holdout, config.seed)
+    return dataset if scored else holdout.set_aside(dataset, config.holdout, config.seed)
 
 
 def split_name(written: str) -> str:
@@ -117,12 +139,12 @@ def merge_copies(
     entries: Sequence[Entry], images: Images, train: str, scored: str | None
 ) -> dict[int, Entry]:
     """One entry for each distinct picture: a held-out one if there is one, else a labeled one."""
-    digests = images.digests()
-    _, first, counts = np.unique(digests, return_index=True, return_counts=True)
+    identities = images.identities()
+    _, first, counts = np.unique(identities, return_index=True, return_counts=True)
     kept = {n: entries[n] for n in first[counts == 1].tolist()}
     groups = collections.defaultdict(list)
-    for n in np.flatnonzero(np.isin(digests, digests[first[counts > 1]])).tolist():
-        groups[digests[n]].append(n)
+    for n in np.flatnonzero(np.isin(identities, identities[first[counts > 1]])).tolist():
+        groups[identities[n]].append(n)
     conflicts, leaks = [], 0
     for group in groups.values():
         best = min(
@@ -141,28 +163,11 @@ def merge_copies(
     if conflicts:
         heading = "copies of one picture have different labels, so it is left without a label:"
         console.warn(console.listing(heading, conflicts))
-    if leaks:
-        console.say(
-            f"Left out of training as copies of held-out images: {console.counted(leaks, 'image')}."
-        )
+    say_left_out(leaks)
     return dict(sorted(kept.items()))
 
 
-def _set_aside(dataset: Dataset, share: float, seed: int) -> Dataset:
-    """Holds out a share of each class, rarest first, and leaves each class a training image.
-
-    The order within a class comes from the pictures' hashes, so it survives renaming and additions.
-    """
-    labeled = dataset.labeled
-    multiplier = np.random.default_rng(seed).integers(2**63, dtype=np.uint64) | np.uint64(1)
-    rank = labeled.images.digests().view(np.uint64) * multiplier
-    aside, settled = np.zeros((2, len(labeled)), bool)
-    for members in sorted(map(labeled.members, range(len(dataset.classes))), key=len):
-        wanted = min(max(round(share * len(members)), share > 0), len(members) - 1)
-        free = members[~settled[members]]
-        aside[free[np.argsort(rank[free])][: max(wanted - aside[members].sum(), 0)]] = True
-        settled[members] = True
-    if not aside.any():
-        return dataset
-    held_out = dataclasses.replace(labeled[aside], name=HOLDOUT)
-    return dataclasses.replace(dataset, labeled=labeled[~aside], held_out=held_out)
+def say_left_out(count: int) -> None:
+    if count:
+        images = console.counted(count, "image")
+        console.say(f"Left out of training as copies of held-out images: {images}.")

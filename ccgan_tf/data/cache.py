@@ -1,37 +1,33 @@
-"""The on-disk cache of decoded images: one SQLite file for each size.
+"""The on-disk caches, in SQLite: decoded images at each size, and what identifies each picture.
 
-Pixels are keyed by their hash and never changed, so runs can share the file while it grows.
+Pixels are keyed by their hash and never changed, so runs can share the files while they grow.
 """
 
 import contextlib
-import dataclasses
-import functools
-import itertools
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
+from ccgan_tf.base import files
 from ccgan_tf.base.errors import UserError
-from ccgan_tf.data import decoding
-from ccgan_tf.data.dataset import Images, digest_of
+from ccgan_tf.data import copies
+from ccgan_tf.data.dataset import digest_of
+from ccgan_tf.data.reading import Picture
 
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS pixels (digest INTEGER PRIMARY KEY, height, data);
-CREATE TABLE IF NOT EXISTS files (key PRIMARY KEY, stamp, digest, height, width) WITHOUT ROWID;
-"""
+Source = tuple[str, str]  # A key, such as a path, and a stamp that changes with its contents.
+PIXELS = np.dtype([("digest", np.int64), ("height", np.int32), ("width", np.int32)])
+PICTURE = np.dtype([("identity", np.int64), ("kind", np.int8), ("low", float), ("high", float)])
 
 
-class Cache:
-    def __init__(self, side: int) -> None:
-        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        self.path = home / "ccgan_tf" / f"images-v1-{side}px.sqlite"
+class _Database:
+    def __init__(self, name: str, schema: str) -> None:
+        self.path = files.cache_folder() / f"{name}.sqlite"
         with self._explained():
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._db = sqlite3.connect(self.path, timeout=600, check_same_thread=False)
-            self._db.executescript(_SCHEMA)
+            self._db.executescript(schema)
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:
@@ -43,27 +39,44 @@ class Cache:
                 "space, or set XDG_CACHE_HOME to another folder."
             ) from error
 
-    def look_up(self, keys: Sequence[str], stamps: Sequence[str]) -> np.ndarray:
-        """(digest, height, width) for each key; zeros where it is unknown or its stamp changed."""
-        records = np.zeros((len(keys), 3), np.int64)
-        query = "SELECT digest, height, width FROM files WHERE key = ? AND stamp = ?"
+    @contextlib.contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
         with self._explained(), self._db:
             self._db.execute("BEGIN")
-            for n, (key, stamp) in enumerate(zip(keys, stamps, strict=True)):
-                records[n] = self._db.execute(query, (os.fsencode(key), stamp)).fetchone() or 0
+            yield self._db
+
+    def _records(self, sources: Sequence[Source], dtype: np.dtype) -> np.ndarray:
+        """A record for each source; zeros where it is unknown or its stamp has changed."""
+        records = np.zeros(len(sources), dtype)
+        query = f"SELECT {', '.join(dtype.names or ())} FROM files WHERE key = ? AND stamp = ?"
+        with self._transaction() as db:
+            for n, (key, stamp) in enumerate(sources):
+                records[n] = db.execute(query, (os.fsencode(key), stamp)).fetchone() or 0
         return records
 
-    def add(self, items: Iterable[tuple[str, str, np.ndarray]]) -> None:
-        """Stores (key, stamp, pixels), in short transactions that survive an interruption."""
-        items = iter(items)
-        while chunk := list(itertools.islice(items, 512)):
-            with self._explained(), self._db:
-                for key, stamp, pixels in chunk:
-                    digest, (height, width, _) = digest_of(pixels), pixels.shape
-                    image = digest, height, pixels.tobytes()
-                    self._db.execute("INSERT OR IGNORE INTO pixels VALUES (?, ?, ?)", image)
-                    file = os.fsencode(key), stamp, digest, height, width
-                    self._db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", file)
+
+class PixelCache(_Database):
+    """Standardized images of one side."""
+
+    def __init__(self, side: int, version: int) -> None:
+        super().__init__(
+            f"images-v{version}-{side}px",
+            """CREATE TABLE IF NOT EXISTS pixels (digest INTEGER PRIMARY KEY, height, data);
+            CREATE TABLE IF NOT EXISTS files (key PRIMARY KEY, stamp, digest, height, width)
+            WITHOUT ROWID;""",
+        )
+
+    def look_up(self, sources: Sequence[Source]) -> np.ndarray:
+        return self._records(sources, PIXELS)
+
+    def add(self, items: Iterable[tuple[Source, np.ndarray]]) -> None:
+        with self._transaction() as db:
+            for (key, stamp), pixels in items:
+                digest, (height, width, _) = digest_of(pixels), pixels.shape
+                image = digest, height, pixels.tobytes()
+                db.execute("INSERT OR IGNORE INTO pixels VALUES (?, ?, ?)", image)
+                file = os.fsencode(key), stamp, digest, height, width
+                db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?)", file)
 
     def read(self, digest: int) -> np.ndarray:
         query = "SELECT height, data FROM pixels WHERE digest = ?"
@@ -71,47 +84,50 @@ class Cache:
         return np.frombuffer(data, np.uint8).reshape(height, -1, 3)
 
 
-@dataclasses.dataclass(frozen=True)
-class CachedStore:
-    cache: Cache
-    names: Sequence[str]
-    records: np.ndarray
+class PictureCache(_Database):
+    """Each file's identity and tones, and each identity's size and thumbnail."""
 
-    @functools.cached_property
-    def canvas(self) -> tuple[int, int]:
-        height, width = self.records[:, 1:].max(0, initial=0).tolist()
-        return height, width
+    def __init__(self) -> None:
+        super().__init__(
+            "pictures-v2",
+            """CREATE TABLE IF NOT EXISTS pictures
+            (identity INTEGER PRIMARY KEY, height, width, data);
+            CREATE TABLE IF NOT EXISTS groupings (members INTEGER PRIMARY KEY, data);
+            CREATE TABLE IF NOT EXISTS files (key PRIMARY KEY, stamp, identity, kind, low, high)
+            WITHOUT ROWID;""",
+        )
 
-    def __len__(self) -> int:
-        return len(self.names)
+    def look_up(self, sources: Sequence[Source]) -> np.ndarray:
+        return self._records(sources, PICTURE)
 
-    def read(self, row: int) -> np.ndarray:
-        return self.cache.read(self.digest(row))
+    def add(self, items: Iterable[tuple[Source, Picture]]) -> None:
+        with self._transaction() as db:
+            for (key, stamp), (identity, height, width, thumbnail, (kind, low, high)) in items:
+                picture = identity, height, width, thumbnail.tobytes()
+                db.execute("INSERT OR IGNORE INTO pictures VALUES (?, ?, ?, ?)", picture)
+                file = os.fsencode(key), stamp, identity, int(kind), float(low), float(high)
+                db.execute("REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", file)
 
-    def digest(self, row: int) -> int:
-        return int(self.records[row, 0])
+    def shapes(self, identities: np.ndarray) -> np.ndarray:
+        """Each picture's own (height, width); zeros for one that is not here."""
+        query = "SELECT height, width FROM pictures WHERE identity = ?"
+        with self._transaction() as db:
+            rows = [db.execute(query, (n,)).fetchone() or (0, 0) for n in identities.tolist()]
+        return np.array(rows, np.int64).reshape(-1, 2)
 
-    def name(self, row: int) -> str:
-        return self.names[row]
+    def thumbnails(self, identities: np.ndarray) -> np.ndarray:
+        query = "SELECT data FROM pictures WHERE identity = ?"
+        with self._transaction() as db:
+            data = b"".join(db.execute(query, (n,)).fetchone()[0] for n in identities.tolist())
+        return np.frombuffer(data, np.uint8).reshape(-1, copies.SIDE, copies.SIDE, 3)
 
-
-def cached_files(paths: Sequence[str], side: int) -> tuple[Images, dict[int, str]]:
-    """One image a path, decoded unless the cache has it; and the faults, by position."""
-    cache, keys = Cache(side), [os.path.abspath(path) for path in paths]
-    stamps = [_stamp(key) for key in keys]
-    records = cache.look_up(keys, stamps)
-    missing = np.flatnonzero(records[:, 1] == 0).tolist()
-    reading = decoding.Reading([paths[n] for n in missing], side, "Reading images")
-    cache.add((keys[missing[n]], stamps[missing[n]], pixels) for n, pixels in reading)
-    faults = {missing[n]: fault for n, fault in reading.faults.items()}
-    records[missing] = cache.look_up([keys[n] for n in missing], [stamps[n] for n in missing])
-    return Images.of(CachedStore(cache, paths, records)), faults
-
-
-def _stamp(path: str) -> str:
-    """Changes whenever the file does, even if a copy kept its size and modification time."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return "missing"
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    def grouping(self, identities: np.ndarray, compute: Callable[[], np.ndarray]) -> np.ndarray:
+        """What `compute` gave when it was last asked about just these pictures."""
+        members, query = digest_of(identities), "SELECT data FROM groupings WHERE members = ?"
+        with self._transaction() as db:
+            if stored := db.execute(query, (members,)).fetchone():
+                return np.frombuffer(stored[0], np.int32)
+        groups = compute().astype(np.int32)
+        with self._transaction() as db:
+            db.execute("REPLACE INTO groupings VALUES (?, ?)", (members, groups.tobytes()))
+        return groups

@@ -7,9 +7,11 @@ from typing import Protocol
 
 import numpy as np
 
+from ccgan_tf.config.intake import ORDINARY, Intake
+
 
 def digest_of(pixels: np.ndarray) -> int:
-    """A signed 64-bit hash of an image. Copies of a picture share it, whatever their names."""
+    """A signed 64-bit hash of an array."""
     digest = hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).digest()
     return int.from_bytes(digest[:8], "big", signed=True)
 
@@ -23,7 +25,12 @@ class Store(Protocol):
 
     def __len__(self) -> int: ...
     def read(self, row: int) -> np.ndarray: ...
-    def digest(self, row: int) -> int: ...
+    def digest(self, row: int) -> int:
+        """A hash of the pixels that `read` gives."""
+
+    def identity(self, row: int) -> int:
+        """A hash of the picture, whatever its name and the size at which it is read."""
+
     def name(self, row: int) -> str: ...
 
 
@@ -46,6 +53,8 @@ class ArrayStore:
 
     def digest(self, row: int) -> int:
         return digest_of(self.read(row))
+
+    identity = digest
 
     def name(self, row: int) -> str:
         return f"{self.title} {row}"
@@ -83,6 +92,9 @@ class Images:
 
     def digests(self) -> np.ndarray:
         return np.array([store.digest(row) for store, row in self._rows()], np.int64)
+
+    def identities(self) -> np.ndarray:
+        return np.array([store.identity(row) for store, row in self._rows()], np.int64)
 
     @property
     def canvas(self) -> tuple[int, int]:
@@ -137,6 +149,7 @@ class Dataset:
     Attributes:
         folds: Official subsets of `labeled`, if the source has them.
         reserved: Images of held-out splits, scored or not, which no pool may contain.
+        intake: How its files became these pixels.
     """
 
     classes: Sequence[str]
@@ -145,6 +158,7 @@ class Dataset:
     held_out: Split | None
     folds: Sequence[np.ndarray] = ()
     reserved: Images = dataclasses.field(default_factory=Images)
+    intake: Intake = ORDINARY
 
     @property
     def multi_label(self) -> bool:

@@ -1,30 +1,100 @@
 """The one definition of how an image becomes the classifier's input.
 
 It is written in TensorFlow ops, so training, scoring, `predict` and the SavedModel all run it:
-bytes -> `decode` -> `standardize` -> `central_square` -> `to_floats`.
+bytes -> `decompress` -> `standardize` -> upright -> `fit_square` -> `to_floats`.
 """
 
+import collections
 from collections.abc import Iterable
 
 import numpy as np
 import tensorflow as tf
 
+from ccgan_tf.config.intake import Intake
+from ccgan_tf.data import orientation
+
 PIXEL_LIMIT = 250_000_000
 LONGEST_ASPECT = 1.5
 JPEG, PNG = b"\xff\xd8", b"\x89P"
-_HEADER_BYTES = 1 << 18
 
 
-def is_decodable(data: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_any(tf.strings.substr(data, 0, 2) == [JPEG, PNG])
+def is_format(data: tf.Tensor, signature: bytes) -> tf.Tensor:
+    return tf.strings.substr(data, 0, 2) == signature
 
 
-def decode(data: tf.Tensor, side: int) -> tf.Tensor:
+def decode(data: tf.Tensor, side: int, intake: Intake) -> tf.Tensor:
     """JPEG or PNG bytes -> upright uint8 [H, W, 3] whose shorter side is `side`."""
-    with tf.control_dependencies([tf.Assert(is_decodable(data), ["Not a JPEG or PNG image."])]):
-        is_jpeg = tf.strings.substr(data, 0, 2) == JPEG
-    image, orientation = tf.cond(is_jpeg, lambda: _jpeg(data, side), lambda: _png(data, side))
-    return tf.cond(orientation > 1, lambda: _upright(image, orientation), lambda: image)
+    shape = stored_shape(data)
+    image = standardize(decompress(data, shape, side, intake), side, shape)
+    return orientation.upright(image, orientation.read(data, is_format(data, JPEG), intake))
+
+
+def stored_shape(data: tf.Tensor) -> tf.Tensor:
+    """The (height, width) in a file's header. It refuses other formats, and too large a size."""
+
+    def of_png() -> tf.Tensor:
+        with tf.control_dependencies(
+            [tf.Assert(is_format(data, PNG), ["Not a JPEG or PNG image."])]
+        ):
+            return tf.io.decode_raw(tf.strings.substr(data, 16, 8), tf.int32, False)[::-1]
+
+    shape = tf.cond(is_format(data, JPEG), lambda: tf.image.extract_jpeg_shape(data)[:2], of_png)
+    fits = tf.reduce_prod(tf.cast(shape, tf.int64)) <= PIXEL_LIMIT
+    with tf.control_dependencies([tf.Assert(fits, [f"The image has over {PIXEL_LIMIT} pixels."])]):
+        return tf.ensure_shape(tf.identity(shape), [2])
+
+
+def jpeg_halvings(shape: tf.Tensor, side: int) -> tf.Tensor:
+    """The decoder may shrink a large photo by up to 8, as long as twice `side` remains."""
+    return tf.reduce_sum(tf.cast(tf.reduce_min(shape) >= [4 * side, 8 * side, 16 * side], tf.int32))
+
+
+def decompress(data: tf.Tensor, shape: tf.Tensor, side: int, intake: Intake) -> tf.Tensor:
+    """uint8 [H, W, 3] as the file stores it, in enough detail for `side`."""
+    with tf.control_dependencies([shape]):
+        data = tf.identity(data)
+    decoders = [
+        lambda ratio=ratio: tf.io.decode_jpeg(data, 3, ratio, dct_method="INTEGER_ACCURATE")
+        for ratio in (1, 2, 4, 8)
+    ]
+    return tf.cond(
+        is_format(data, JPEG),
+        lambda: tf.switch_case(jpeg_halvings(shape, side), decoders),
+        lambda: _png(data, intake),
+    )
+
+
+def png_depth(data: tf.Tensor) -> tf.Tensor:
+    return tf.io.decode_raw(tf.strings.substr(data, 24, 1), tf.uint8)[0]
+
+
+def png_has_alpha(data: tf.Tensor) -> tf.Tensor:
+    """Whether it has an alpha channel, or names a transparent colour before its pixels."""
+    colour_type = tf.io.decode_raw(tf.strings.substr(data, 25, 1), tf.uint8)[0]
+    parts = tf.raw_ops.StringSplitV2(input=data[None], sep=b"tRNS", maxsplit=1).values
+    earlier = tf.raw_ops.StringSplitV2(input=parts[:1], sep=b"IDAT", maxsplit=1).values
+    return (colour_type >= 4) | ((tf.size(parts) == 2) & (tf.size(earlier) == 1))
+
+
+def _png(data: tf.Tensor, intake: Intake) -> tf.Tensor:
+    def pixels(channels: int) -> tf.Tensor:
+        def stretched() -> tf.Tensor:
+            assert intake.integer_range
+            low, high = intake.integer_range
+            values = tf.cast(tf.io.decode_png(data, channels, tf.uint16), tf.float32)
+            offset, span = [low, low, low, 0.0], [high - low] * 3 + [65535.0]
+            return _to_bytes((values - offset[:channels]) / span[:channels] * 255)
+
+        if intake.integer_range is None:
+            return tf.io.decode_png(data, channels)
+        return tf.cond(png_depth(data) > 8, stretched, lambda: tf.io.decode_png(data, channels))
+
+    def over_ground() -> tf.Tensor:
+        colour, alpha = tf.split(tf.cast(pixels(4), tf.uint16), [3, 1], -1)
+        mixed = colour * alpha + intake.ground * (255 - alpha)
+        return tf.cast(tf.truncatediv(mixed + 127, 255), tf.uint8)
+
+    return tf.cond(png_has_alpha(data), over_ground, lambda: pixels(3))
 
 
 def standardize(image: tf.Tensor, side: int, shape: tf.Tensor | None = None) -> tf.Tensor:
@@ -33,42 +103,57 @@ def standardize(image: tf.Tensor, side: int, shape: tf.Tensor | None = None) -> 
     A longer image is squeezed. `shape` is the (height, width) that the image had before any
     shrinking by its decoder.
     """
-    own = tf.shape(image)[:2]
-    shape = tf.cast(own if shape is None else shape, tf.float32)
-    target = tf.cast(
-        tf.round(side * tf.minimum(shape / tf.reduce_min(shape), LONGEST_ASPECT)), tf.int32
-    )
+    shape = tf.cast(tf.shape(image)[:2] if shape is None else shape, tf.float32)
+    target = tf.round(side * tf.minimum(shape / tf.reduce_min(shape), LONGEST_ASPECT))
+    return resized(image, tf.cast(target, tf.int32))
+
+
+def resized(image: tf.Tensor, shape: tf.Tensor | list[int]) -> tf.Tensor:
     return tf.cond(
-        tf.reduce_all(own == target),
+        tf.reduce_all(tf.shape(image)[:2] == shape),
         lambda: image,
-        lambda: _to_bytes(tf.image.resize(image, target, antialias=True)),
+        lambda: _to_bytes(tf.image.resize(image, shape, antialias=True)),
     )
 
 
-def central_square(image: tf.Tensor | np.ndarray, side: int) -> tf.Tensor | np.ndarray:
-    """The middle [side, side, 3] of a standardized image."""
-    shape = image.shape if isinstance(image, np.ndarray) else tf.shape(image)
-    top, left = (shape[0] - side) // 2, (shape[1] - side) // 2
-    return image[top : top + side, left : left + side]
+def fit_square(images: tf.Tensor, size: int, whole: bool) -> tf.Tensor:
+    """uint8 [N, H, W, 3] -> floats from 0 to 255, [N, size, size, 3].
 
-
-def central_views(images: Iterable[np.ndarray]) -> np.ndarray:
-    """The `central_square` of each standardized image, as one batch."""
-    return np.stack([central_square(image, min(image.shape[:2])) for image in images])
-
-
-def fit_square(images: tf.Tensor, size: int) -> tf.Tensor:
-    """uint8 [N, H, W, 3] -> the central squares as floats from 0 to 255, [N, size, size, 3]."""
-    if tuple(images.shape[1:3]) != (size, size):
+    They show each `whole` image, squeezed, or else its central square.
+    """
+    if tuple(images.shape[1:3]) == (size, size):
+        return tf.cast(images, tf.float32)
+    if not whole:
         side = tf.reduce_min(tf.shape(images)[1:3])
         images = tf.image.resize_with_crop_or_pad(images, side, side)
-        images = tf.image.resize(images, [size, size], antialias=True)
-    return tf.cast(images, tf.float32)
+    return tf.image.resize(images, [size, size], antialias=True)
 
 
-def to_floats(images: tf.Tensor, size: int) -> tf.Tensor:
+def to_floats(images: tf.Tensor, size: int, whole: bool = False) -> tf.Tensor:
     """`fit_square`, scaled to the networks' range of [-1, 1]."""
-    return fit_square(images, size) / 127.5 - 1
+    return fit_square(images, size, whole) / 127.5 - 1
+
+
+def plain_views(images: Iterable[np.ndarray], size: int, whole: bool) -> np.ndarray:
+    """`to_floats` of standardized images, which may differ in shape."""
+    images = list(images if whole else central_squares(images))
+    by_shape = collections.defaultdict(list)
+    for n, image in enumerate(images):
+        by_shape[image.shape].append(n)
+    views = np.empty((len(images), size, size, 3), np.float32)
+    for rows in by_shape.values():
+        views[rows] = to_floats(tf.constant(np.stack([images[n] for n in rows])), size, whole)
+    return views
+
+
+def central_squares(images: Iterable[np.ndarray]) -> np.ndarray:
+    """The middle of each standardized image, as uint8 [N, S, S, 3]."""
+    squares = []
+    for image in images:
+        side = min(image.shape[:2])
+        top, left = (image.shape[0] - side) // 2, (image.shape[1] - side) // 2
+        squares.append(image[top : top + side, left : left + side])
+    return np.stack(squares)
 
 
 def to_pixels(images: tf.Tensor) -> tf.Tensor:
@@ -78,78 +163,3 @@ def to_pixels(images: tf.Tensor) -> tf.Tensor:
 
 def _to_bytes(x: tf.Tensor) -> tf.Tensor:
     return tf.saturate_cast(tf.round(x), tf.uint8)
-
-
-def _within_limit(data: tf.Tensor, shape: tf.Tensor) -> tf.Tensor:
-    fits = tf.reduce_prod(tf.cast(shape, tf.int64)) <= PIXEL_LIMIT
-    with tf.control_dependencies([tf.Assert(fits, [f"The image has over {PIXEL_LIMIT} pixels."])]):
-        return tf.identity(data)
-
-
-def _jpeg(data: tf.Tensor, side: int) -> tuple[tf.Tensor, tf.Tensor]:
-    """Lets the decoder shrink a large photo by up to 8, as long as twice `side` remains."""
-    shape = tf.image.extract_jpeg_shape(data)[:2]
-    data = _within_limit(data, shape)
-    halvings = tf.reduce_sum(
-        tf.cast(tf.reduce_min(shape) >= [4 * side, 8 * side, 16 * side], tf.int32)
-    )
-    decoders = [
-        lambda ratio=ratio: tf.io.decode_jpeg(data, 3, ratio, dct_method="INTEGER_ACCURATE")
-        for ratio in (1, 2, 4, 8)
-    ]
-    image = standardize(tf.switch_case(halvings, decoders), side, shape)
-    return image, _orientation(tf.strings.substr(data, 0, _HEADER_BYTES), b"Exif\0\0")
-
-
-def _png(data: tf.Tensor, side: int) -> tuple[tf.Tensor, tf.Tensor]:
-    """Lays transparent pixels over white."""
-    shape = tf.io.decode_raw(tf.strings.substr(data, 16, 8), tf.int32, little_endian=False)
-    rgba = tf.io.decode_png(_within_limit(data, shape), 4)
-    colour, alpha = rgba[..., :3], rgba[..., 3:]
-
-    def over_white() -> tf.Tensor:
-        ink = tf.cast(255 - colour, tf.uint16) * tf.cast(alpha, tf.uint16)
-        return 255 - tf.cast(tf.truncatediv(ink + 127, 255), tf.uint8)
-
-    # Where a file has no alpha, the decoder fills in the largest value of the file's bit depth.
-    depth = tf.io.decode_raw(tf.strings.substr(data, 24, 1), tf.uint8)[0]
-    filler = tf.bitwise.right_shift(tf.constant(255, tf.uint8), 8 - tf.minimum(depth, 8))
-    image = tf.cond(tf.reduce_all(alpha == filler), lambda: colour, over_white)
-    return standardize(image, side), _orientation(data, b"eXIf")
-
-
-def _orientation(data: tf.Tensor, marker: bytes) -> tf.Tensor:
-    """The EXIF orientation, 1 to 8, in the TIFF block that follows `marker`; 1 if there is none."""
-    parts = tf.raw_ops.StringSplitV2(input=data[None], sep=marker, maxsplit=1).values
-
-    def read() -> tf.Tensor:
-        block = tf.cast(
-            tf.io.decode_raw(tf.strings.substr(parts[1], 0, 1 << 16), tf.uint8), tf.int64
-        )
-        block = tf.pad(block, [[0, 1]])
-
-        def number(at: tf.Tensor | int, length: int) -> tf.Tensor:
-            """Unsigned integers at the offsets `at`; 0 past the end."""
-            places = tf.range(length, dtype=tf.int64)
-            offsets = tf.cast(at, tf.int64)[..., None] + places
-            digits = tf.gather(block, tf.minimum(offsets, tf.size(block, tf.int64) - 1))
-            return tf.reduce_sum(
-                digits * 256 ** tf.where(block[0] == ord("I"), places, places[::-1]), -1
-            )
-
-        directory = number(4, 4)
-        entries = directory + 2 + 12 * tf.range(number(directory, 2))
-        values = tf.where(number(entries, 2) == 0x0112, number(entries + 8, 2), 0)
-        value = tf.reduce_max(tf.pad(values, [[0, 1]]))
-        valid = (number(2, 2) == 42) & (value >= 1) & (value <= 8)
-        return tf.where(valid, tf.cast(value, tf.int32), 1)
-
-    return tf.cond(tf.size(parts) == 2, read, lambda: tf.constant(1))
-
-
-def _upright(image: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
-    image = tf.transpose(image, tf.where(orientation > 4, [1, 0, 2], [0, 1, 2]))
-    flips = tf.gather(
-        [[False, False], [False, True], [True, True], [True, False]], (orientation - 1) % 4
-    )
-    return tf.ensure_shape(tf.reverse(image, tf.where(flips)[:, 0]), [None, None, 3])

@@ -1,15 +1,19 @@
 """Picks the reader for `--dataset`, and applies the options that all sources share."""
 
+import contextlib
 import dataclasses
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from ccgan_tf.base import console
 from ccgan_tf.base.errors import UserError
+from ccgan_tf.config.intake import ORDINARY, Intake
 from ccgan_tf.config.options import Config
-from ccgan_tf.data import decoding
-from ccgan_tf.data.assembly import assemble, read_entries
+from ccgan_tf.config.settings import Settings
+from ccgan_tf.data import decoding, identity
+from ccgan_tf.data.assembly import assemble, read_entries, say_left_out
 from ccgan_tf.data.dataset import Dataset, Images
 from ccgan_tf.data.entries import Entry
 from ccgan_tf.data.readers import demo, stl10, voc
@@ -17,7 +21,11 @@ from ccgan_tf.data.readers.catalog import fixed_side, read_catalog
 from ccgan_tf.data.readers.folder import find_images, list_folder
 from ccgan_tf.data.readers.table import list_table
 
-_READERS = {"demo": demo.read, "stl10": stl10.read, "voc2007": voc.read}
+_READERS: dict[str, Callable[[Config, Intake], Dataset]] = {
+    "demo": lambda config, _: demo.read(config),
+    "stl10": lambda config, _: stl10.read(config),
+    "voc2007": voc.read,
+}
 
 
 def list_entries(source: str, pool: str | None = None) -> list[Entry]:
@@ -43,29 +51,69 @@ def typical_side(config: Config, entries: list[Entry] | None) -> int | None:
     return decoding.typical_side([entry.path for entry in entries or []])
 
 
-def load(config: Config, entries: list[Entry] | None = None) -> Dataset:
-    """The whole set, before a fold is chosen. `entries` saves listing a folder or CSV again."""
+def load(
+    config: Config, intake: Intake | None = None, entries: list[Entry] | None = None
+) -> Dataset:
+    """The whole set, before a fold is chosen, with no copy of a held-out picture in training.
+
+    `intake` is that of a run that has begun. `entries` saves listing a folder or table again.
+    """
+    dataset = _read(config, intake, entries)
+    built_in = config.dataset in _READERS
+    further = Images()
+    if config.unlabeled:
+        further = _further_pool(dataset, config.unlabeled, config.load_size)
+    if built_in and not further:  # Its splits are fixed.
+        return dataset
+    held_out = dataset.reserved + (dataset.held_out.images if dataset.held_out else Images())
+    if not built_in:
+        return _without_copies(
+            dataclasses.replace(dataset, unlabeled=dataset.unlabeled + further), held_out
+        )
+    if dataset.intake.version > 1:
+        identity.make_known(held_out)
+    copied = identity.are_copies(further.identities(), held_out.identities())
+    say_left_out(copied.sum())
+    return dataclasses.replace(dataset, unlabeled=dataset.unlabeled + further[~copied])
+
+
+def reload(
+    settings: Settings, data_dir: str | None = None, eval_split: str | None = None
+) -> Dataset:
+    """A run's data as it is now, for its held-out images: not to train on."""
+    config = settings.config
+    config = config.changed(
+        data_dir=data_dir or config.data_dir, eval_split=eval_split or config.eval_split
+    )
+    return _read(config, settings.intake, None)
+
+
+def _read(config: Config, intake: Intake | None, entries: list[Entry] | None) -> Dataset:
     name, side = config.dataset, config.load_size
     if name in _READERS:
-        dataset = _READERS[name](config)
-    elif name.startswith("tfds:"):
-        dataset = assemble(*read_catalog(name.removeprefix("tfds:"), config.data_dir, side), config)
-    else:
-        dataset = assemble(
-            *read_entries(entries or list_entries(name, config.unlabeled), side), config
+        intake = intake or ORDINARY
+        return dataclasses.replace(_READERS[name](config, intake), intake=intake)
+    if name.startswith("tfds:"):
+        return assemble(
+            read_catalog(name.removeprefix("tfds:"), config.data_dir, side, intake), config
         )
-    return _with_pool(dataset, config.unlabeled, side) if config.unlabeled else dataset
+    entries = entries or list_entries(name, config.unlabeled)
+    return assemble(read_entries(entries, side, intake), config)
 
 
-def reload(config: Config, data_dir: str | None = None, eval_split: str | None = None) -> Dataset:
-    """A run's data as it is now, without the further unlabeled folder."""
-    entries = list_own(config)
-    config = config.changed(
-        data_dir=data_dir or config.data_dir,
-        eval_split=eval_split or config.eval_split,
-        unlabeled=None,
-    )
-    return load(config, entries)
+def recall_pictures(settings: Settings, trained_on: np.ndarray) -> None:
+    """Reads a run's data again if the cache has lost the thumbnails by which copies are found."""
+    config = settings.config
+    if settings.intake.version == 1 or config.dataset in _READERS or identity.are_known(trained_on):
+        return
+    with contextlib.suppress(UserError):
+        dataset = reload(settings)
+        if config.unlabeled:
+            _further_pool(dataset, config.unlabeled, config.load_size)
+    if not identity.are_known(trained_on):
+        console.warn(
+            "some of the run's images are gone, so only exact copies of those are recognized."
+        )
 
 
 def is_gone(config: Config) -> bool:
@@ -73,20 +121,34 @@ def is_gone(config: Config) -> bool:
     return config.dataset != "demo" and not Path(place).exists()
 
 
-def _with_pool(dataset: Dataset, folder: str, side: int) -> Dataset:
-    """Adds the folder's pictures, except those that are held out or already there."""
-    _, images = read_entries([Entry(path) for path in find_images(folder)], side)
+def _further_pool(dataset: Dataset, folder: str, side: int) -> Images:
+    """The folder's pictures, each once, without those that the pool has already."""
+    images = read_entries(
+        [Entry(path) for path in find_images(folder)], side, dataset.intake
+    ).images
     if not images:
         raise UserError(f"--unlabeled={folder} holds no readable images: check the path.")
-    digests = images.digests()
-    held_out = dataset.reserved + (dataset.held_out.images if dataset.held_out else Images())
-    leaked = np.isin(digests, held_out.digests())
-    if leaked.any():
-        count = console.counted(int(leaked.sum()), "image")
-        console.say(f"Left out of {folder} as copies of held-out images: {count}.")
-    first = np.sort(np.unique(digests, return_index=True)[1])
-    new = first[~(leaked | np.isin(digests, dataset.pool.digests()))[first]]
-    return dataclasses.replace(dataset, unlabeled=dataset.unlabeled + images[new])
+    identities = images.identities()
+    first = np.sort(np.unique(identities, return_index=True)[1])
+    return images[first[~np.isin(identities[first], dataset.pool.identities())]]
+
+
+def _without_copies(dataset: Dataset, held_out: Images) -> Dataset:
+    if not (dataset.reserved or dataset.unlabeled):  # The holdout has taken whole groups.
+        return dataset
+    copied = identity.are_copies(dataset.pool.identities(), held_out.identities())
+    say_left_out(copied.sum())
+    labeled, unlabeled = np.split(copied, [len(dataset.labeled)])
+    dataset = dataclasses.replace(
+        dataset, labeled=dataset.labeled[~labeled], unlabeled=dataset.unlabeled[~unlabeled]
+    )
+    if labeled.any() and not dataset.counts().all():
+        name = dataset.classes[int(dataset.counts().argmin())]
+        raise UserError(
+            f"Every training image of {name!r} is a copy of a held-out one: add other pictures, "
+            "or put each picture and its copies in one split."
+        )
+    return dataset
 
 
 def for_fold(dataset: Dataset, config: Config) -> Dataset:

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from ccgan_tf.base import devices
+from ccgan_tf.config.intake import ORDINARY, Intake
 from ccgan_tf.config.options import Config
 from ccgan_tf.data import preprocessing
 from ccgan_tf.data.dataset import Images
@@ -33,6 +34,7 @@ class Classifier:
 
     Attributes:
         checkpoint: Where the weights came from, in words.
+        intake: How to read files for it.
     """
 
     def __init__(
@@ -42,8 +44,10 @@ class Classifier:
         classes: Sequence[str],
         multi_label: bool,
         checkpoint: str = "",
+        intake: Intake = ORDINARY,
     ) -> None:
         self.network, self.config, self.checkpoint = network, config, checkpoint
+        self.intake = intake
         self.classes, self.multi_label, self.size = classes, multi_label, config.image_size
         self.batch_size = int(np.clip(_BATCH_VALUES // (self.size**2 * config.width), 8, 512))
         trunk = network.trunk.bind(Mode(False, devices.arithmetic(config.precision).winograd))
@@ -65,24 +69,29 @@ class Classifier:
         network = new_discriminator(config, len(settings.classes), pretrained.of_run(run))
         state.restore(state.of_network("classifier", network), arrays)
         title = f"{stage} step {step}"
-        return Classifier(network, config, settings.classes, settings.multi_label, title)
+        return Classifier(
+            network, config, settings.classes, settings.multi_label, title, settings.intake
+        )
 
     def stream(self, images: Iterable[np.ndarray]) -> Iterator[Outputs]:
-        """Classifies the single, central view of standardized images, a batch at a time."""
+        """Classifies the one plain view of standardized images, a batch at a time."""
         images = iter(images)
         while chunk := list(itertools.islice(images, self.batch_size)):
+            views = preprocessing.plain_views(chunk, self.size, self.config.whole_image)
             # One batch shape gives one graph, and the same arithmetic for every image.
-            views = preprocessing.central_views(chunk + chunk[:1] * (self.batch_size - len(chunk)))
-            outputs = self._classify(preprocessing.to_floats(tf.constant(views), self.size))
+            outputs = self._classify(
+                tf.pad(views, [[0, self.batch_size - len(chunk)], *[[0, 0]] * 3])
+            )
             yield Outputs(*(output.numpy()[: len(chunk)] for output in outputs))
 
     def probabilities(self, images: Images, crops: int = 1) -> Iterator[np.ndarray]:
-        """Batches of probabilities for the central view, or their mean over random crops."""
+        """Batches of probabilities for the plain view, or their mean over random crops."""
         if crops == 1:
             yield from (outputs.probabilities for outputs in self.stream(images))
             return
         config = self.config
-        crop = Crop(self.size, config.min_crop, 0, config.flip, config.load_size)
+        flip = config.flip and not config.mirror_head
+        crop = Crop(self.size, config.min_crop, 0, flip, config.load_size, config.whole_image)
 
         @tf.function(jit_compile=True, autograph=False)
         def view(pixels: tf.Tensor, extents: tf.Tensor, number: tf.Tensor) -> tf.Tensor:

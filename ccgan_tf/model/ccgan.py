@@ -128,7 +128,7 @@ class CCGAN(Parts):
 
     def _logits(self, images: tf.Tensor) -> tf.Tensor:
         trunk = self.classifier.trunk.bind(self.mode(training=False))
-        floats = to_floats(checked_pixels(images), self.config.image_size)
+        floats = to_floats(checked_pixels(images), self.config.image_size, self.config.whole_image)
         return self.classifier.class_logits(trunk(floats))
 
     def call(self, images: tf.Tensor) -> tf.Tensor:
@@ -142,9 +142,9 @@ class CCGAN(Parts):
 
     def export(self, filepath: Any, *args: Any, **kwargs: Any) -> Any:
         """Exports the classifier alone, from uint8 images of any size to probabilities."""
-        size = self.config.image_size
+        size, whole = self.config.image_size, self.config.whole_image
         images = keras.Input((None, None, 3), dtype="uint8", name="images")
-        pixels = keras.layers.Lambda(lambda x: fit_square(x, size), (size, size, 3))(images)
+        pixels = keras.layers.Lambda(lambda x: fit_square(x, size, whole), (size, size, 3))(images)
         classify = answers.standalone(self.classifier, size, self.multi_label)
         return keras.Model(images, classify(pixels)).export(filepath, *args, **kwargs)
 
@@ -186,7 +186,10 @@ def _resolve(options: dict[str, Any], backbone: Any) -> tuple[Config, keras.Mode
         trunk = pretrained.as_trunk(backbone, backbone.name)
     elif backbone:
         trunk = pretrained.load(given["backbone"])
-    if "recipe" not in given:
-        return Config(**given), trunk
-    facts = sizing.Facts(gpu=bool(devices.gpus()), cores=runtime.cores())
-    return sizing.fit(recipes.apply(given), given, pretrained.with_facts(facts, trunk)), trunk
+    if "recipe" in given:
+        facts = sizing.Facts(gpu=bool(devices.gpus()), cores=runtime.cores())
+        config = sizing.fit(recipes.apply(given), given, pretrained.with_facts(facts, trunk))
+    else:
+        config = Config(**given)
+    recipes.check_effect(given, config)
+    return config, trunk

@@ -33,6 +33,7 @@ def forward(model: Parts, views: dict[str, tf.Tensor], labels: tf.Tensor, draws:
         # Normalized apart, a pool with other classes than the labels would look like them.
         passes[0].append("student")
 
+    mirrored = {"labeled": views["labeled/mirrored"], "student": views.get("unlabeled/mirrored")}
     trunk = d.trunk.bind(mode)
     for names in passes:
         batches = [f.images[view] for view in names]
@@ -40,7 +41,8 @@ def forward(model: Parts, views: dict[str, tf.Tensor], labels: tf.Tensor, draws:
         parts = tf.split(joined, [batch.shape[0] for batch in batches])
         for view, features in zip(names, parts, strict=True):
             f.features[view] = features
-            f.class_logits[view] = d.class_logits(_dropout(features, c.dropout, draws, view))
+            kept = _dropout(features, c.dropout, draws, view)
+            f.class_logits[view] = d.class_logits(kept, mirrored.get(view))
     if c.consistency_weight:
         f.class_logits["student"] += _pool_offset(model)
 
@@ -65,10 +67,10 @@ def generate(
     return generator(images, keep, masks.shrink(images) if c.lowres else None, noise, mode=mode)
 
 
-def teach(model: Parts, images: tf.Tensor) -> tf.Tensor:
+def teach(model: Parts, images: tf.Tensor, mirrored: tf.Tensor | None = None) -> tf.Tensor:
     """The served classifier's probabilities for images from the pool."""
     trunk = model.classifier.trunk.bind(model.mode(training=True)._replace(batch_statistics=False))
-    logits = model.classifier.class_logits(trunk(images)) + _pool_offset(model)
+    logits = model.classifier.class_logits(trunk(images), mirrored) + _pool_offset(model)
     return answers.probabilities(logits, model.multi_label)
 
 

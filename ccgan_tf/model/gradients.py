@@ -40,7 +40,7 @@ def compute(
     c = model.config
     draws = Draws(c.seed, step, 0, replica, replicas)
     views = draw_views(c, batch, draws)
-    teacher = teach(model, views["weak"]) if "weak" in views else None
+    teacher = teach(model, views["weak"], views["weak/mirrored"]) if "weak" in views else None
 
     weights: dict[str, tf.Tensor | float] = dict(term_weights(c))
     if teacher is not None:

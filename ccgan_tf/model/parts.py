@@ -69,6 +69,7 @@ def new_discriminator(c: Config, classes: int, backbone: keras.Model | None) -> 
         else Backbone(backbone, c.image_size, c.frozen_share),
         classes=classes,
         pooled_head=c.pooled_head,
+        mirror_head=c.mirror_head and c.flip,
         realness_head=METHODS[c.method].critic == "head",
     )
 

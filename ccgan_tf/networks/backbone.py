@@ -35,6 +35,7 @@ class Backbone(keras.layers.Layer):
         learning = [x for x in layers if not isinstance(x, keras.layers.BatchNormalization)]
         for layer in {*layers} - {*learning[round(frozen_share * len(learning)) :]}:
             layer.trainable = False
+        _freeze_with_first_layer(self.model)
         self.map_shape = self.model(keras.Input((image_size, image_size, 3))).shape[1:]
         self.built = True
 
@@ -76,6 +77,18 @@ def _leaves(layer: keras.Layer) -> list[keras.Layer]:
     """The layers that have weights, in order, with those that hold others opened."""
     inner = internals.sublayers(layer)
     return [leaf for each in inner for leaf in _leaves(each)] or ([layer] if layer.weights else [])
+
+
+def _freeze_with_first_layer(layer: keras.Layer) -> None:
+    """A layer's own weights, such as a transformer's tokens, follow the first layer inside it."""
+    inner = internals.sublayers(layer)
+    of_inner = {id(variable) for each in inner for variable in each.weights}
+    if of_inner and not _leaves(layer)[0].trainable:
+        for variable in layer.weights:
+            if id(variable) not in of_inner:
+                variable.trainable = False
+    for each in inner:
+        _freeze_with_first_layer(each)
 
 
 @dataclasses.dataclass

@@ -14,7 +14,11 @@ from ccgan_tf.networks.trunks import SLOPE, BlockTrunk
 
 
 class Discriminator(keras.Model):
-    """A trunk with a class head and a real/fake head. Images are floats in [-1, 1]."""
+    """A trunk with a class head and a real/fake head. Images are floats in [-1, 1].
+
+    A mirror head, used only in training, adds to the logits of mirrored views. It starts at 0,
+    where a mirror image has the same class, and grows if the labels say otherwise.
+    """
 
     def __init__(
         self,
@@ -23,6 +27,7 @@ class Discriminator(keras.Model):
         *,
         classes: int,
         pooled_head: bool = False,
+        mirror_head: bool = False,
         realness_head: bool = False,
     ) -> None:
         super().__init__(name="discriminator")
@@ -30,6 +35,12 @@ class Discriminator(keras.Model):
         features = trunk.map_shape[-1] if pooled_head else math.prod(trunk.map_shape)
         self.class_head = dense("class_logits", rng, features, classes)
         self.realness_head = dense("realness", rng, features, 1) if realness_head else None
+        self.mirror_head = None
+        if mirror_head:
+            self.mirror_head = keras.layers.Dense(
+                classes, kernel_initializer="zeros", name="mirror"
+            )
+            self.mirror_head.build((None, features))
         self.built = True
 
     def head_input(self, features: tf.Tensor) -> tf.Tensor:
@@ -37,8 +48,12 @@ class Discriminator(keras.Model):
             return tf.reduce_mean(features, [1, 2])
         return tf.reshape(features, [-1, features.shape[1:].num_elements()])
 
-    def class_logits(self, features: tf.Tensor) -> tf.Tensor:
-        return self.class_head(self.head_input(features))
+    def class_logits(self, features: tf.Tensor, mirrored: tf.Tensor | None = None) -> tf.Tensor:
+        """Logits [N, K]. Those of images that are `mirrored` [N, 1] are for the original."""
+        x = self.head_input(features)
+        if self.mirror_head is None or mirrored is None:
+            return self.class_head(x)
+        return self.class_head(x) + tf.where(mirrored, self.mirror_head(x), 0.0)
 
     def call(self, images: tf.Tensor) -> tf.Tensor:
         """Class logits [N, K], by the stored statistics. uint8 images run from 0 to 255."""
@@ -47,8 +62,10 @@ class Discriminator(keras.Model):
         return self.class_logits(self.trunk.bind(Mode(batch_statistics=False))(images))
 
     def named_weights(self) -> dict[str, keras.Variable]:
-        named = self.trunk.named_weights() | named_weights(self.class_head)
-        return named if self.realness_head is None else named | named_weights(self.realness_head)
+        named = self.trunk.named_weights()
+        for head in self.class_head, self.realness_head, self.mirror_head:
+            named |= {} if head is None else named_weights(head)
+        return named
 
     def as_layers(self, pixels: keras.KerasTensor) -> keras.KerasTensor:
         """The class logits of pixel values from 0 to 255, through layers that share the weights."""

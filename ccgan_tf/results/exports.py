@@ -1,6 +1,7 @@
 """Writes `classifier.keras` and the SavedModel, which need nothing from this package."""
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable
 from pathlib import Path
 
 import keras
@@ -24,45 +25,49 @@ def _standalone(classifier: Classifier) -> keras.Model:
 
 
 def write_saved_model(classifier: Classifier, path: Path) -> None:
-    model, side = _standalone(classifier), classifier.config.load_size
+    model = _standalone(classifier)
     archive = keras.export.ExportArchive()
     archive.track(model)
     inputs: dict[str, tuple[Reader, tf.TensorSpec]] = {
-        "serving_default": (preprocessing.decode, tf.TensorSpec([None], tf.string, "image_bytes")),
+        "serving_default": (
+            functools.partial(preprocessing.decode, intake=classifier.intake),
+            tf.TensorSpec([None], tf.string, "image_bytes"),
+        ),
         "pixels": (
             preprocessing.standardize,
             tf.TensorSpec([None, None, None, 3], tf.uint8, "images"),
         ),
     }
     for name, (read, spec) in inputs.items():
-        endpoint = _endpoint(read, side, model, classifier.classes, classifier.multi_label)
+        endpoint = _endpoint(read, model, classifier)
         archive.add_endpoint(name, endpoint, [spec])
     with files.replacing(path) as partial:
         archive.write_out(str(partial), verbose=False)
 
 
 def _endpoint(
-    read: Reader,
-    side: int,
-    model: keras.Model,
-    classes: Sequence[str],
-    multi_label: bool,
+    read: Reader, model: keras.Model, classifier: Classifier
 ) -> Callable[[tf.Tensor], dict[str, tf.Tensor]]:
+    config, size = classifier.config, classifier.size
+
+    @tf.autograph.experimental.do_not_convert
     def view(item: tf.Tensor) -> tf.Tensor:
-        return tf.ensure_shape(
-            preprocessing.central_square(read(item, side), side), [side, side, 3]
-        )
+        image = read(item, config.load_size)[None]
+        square = preprocessing.fit_square(image, size, config.whole_image)[0]
+        return tf.ensure_shape(square, [size, size, 3])
 
     @tf.autograph.experimental.do_not_convert
     def serve(batch: tf.Tensor) -> dict[str, tf.Tensor]:
-        views = tf.map_fn(
-            tf.autograph.experimental.do_not_convert(view),
-            batch,
-            fn_output_signature=tf.TensorSpec([side, side, 3], tf.uint8),
+        views = tf.map_fn(view, batch, fn_output_signature=tf.TensorSpec([size, size, 3]))
+        probabilities = tf.cond(
+            tf.shape(batch)[0] > 0,
+            lambda: model(views),  # An empty batch would crash the process in oneDNN.
+            lambda: tf.zeros([0, len(classifier.classes)]),
         )
-        probabilities = model(preprocessing.fit_square(views, model.input_shape[1]))
-        names = tf.tile(tf.constant([classes]), [tf.shape(probabilities)[0], 1])
-        parts = tf.where(answers.chosen_classes(probabilities, multi_label), names + "|", "")
+        names = tf.tile(tf.constant([classifier.classes]), [tf.shape(probabilities)[0], 1])
+        parts = tf.where(
+            answers.chosen_classes(probabilities, classifier.multi_label), names + "|", ""
+        )
         joined = tf.strings.reduce_join(parts, axis=-1)
         label = tf.strings.substr(
             joined, tf.zeros_like(joined, tf.int32), tf.strings.length(joined) - 1

@@ -57,12 +57,20 @@ def paired_interval(right: np.ndarray, other: np.ndarray) -> tuple[float, float]
 def map_interval(
     scores: np.ndarray, labels: np.ndarray, other: np.ndarray | None = None
 ) -> tuple[float, float]:
-    """The 95% bootstrap interval of mAP over the images, or of its lead over `other` scores."""
-    values = _resampled_map(scores, labels)
-    low, high = np.percentile(
-        values if other is None else values - _resampled_map(other, labels), [2.5, 97.5]
-    )
-    return float(low), float(high)
+    """The 95% bootstrap interval of mAP over the images, or of its lead over `other` scores.
+
+    With few images a class, resampling shifts every AP the same way, by more than the spread of
+    their mean. So the interval takes its width from the resamples, and its place from the score.
+    """
+    centre, values, least = score(scores, labels), _resampled_map(scores, labels), 0
+    if other is not None:
+        centre, values, least = (
+            centre - score(other, labels),
+            values - _resampled_map(other, labels),
+            -1,
+        )
+    low, median, high = np.percentile(values, [2.5, 50, 97.5]).tolist()
+    return max(centre - (median - low), least), min(centre + (high - median), 1)
 
 
 def _resampled_map(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:

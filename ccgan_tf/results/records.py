@@ -57,6 +57,7 @@ class Evaluation(Figures):
     split: str | None
     images: int
     crops: int
+    whole_image: NotRequired[bool]  # Absent from what format version 1 stored.
     checkpoint: str
 
 

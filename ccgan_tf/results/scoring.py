@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ccgan_tf.base import console
+from ccgan_tf.config.options import is_preset
+from ccgan_tf.data import identity, sources
 from ccgan_tf.data.dataset import Split
 from ccgan_tf.inference.classifier import Classifier
 from ccgan_tf.results import metrics
@@ -21,10 +23,14 @@ def score_run(
     split: Split | None,
     baseline: Classifier | None = None,
     crops: int | None = None,
+    is_new: bool = False,
 ) -> Evaluation:
-    """The score on the split's images that the run never saw. Without a split, it is None."""
+    """The score on the split's images that the run never saw. Without a split, it is None.
+
+    `is_new` says that the split is not the one that was kept from the run's training.
+    """
     settings, config = run.settings, run.settings.config
-    split, crops = split and _unseen(split, run), crops or config.eval_crops
+    split, crops = split and _unseen(split, run, is_new), crops or config.eval_crops
     evaluation = Evaluation(
         run=str(run.path),
         fold=int(config.fold),
@@ -38,6 +44,7 @@ def score_run(
         split=split.name if split else None,
         images=len(split or ()),
         crops=crops,
+        whole_image=config.whole_image,
         checkpoint=classifier.checkpoint,
     )
     if not split:
@@ -51,16 +58,23 @@ def score_run(
     return {**evaluation, "score": metrics.score(probabilities, split.labels), **figures}
 
 
-def _unseen(split: Split, run: Run) -> Split:
+def _unseen(split: Split, run: Run, is_new: bool) -> Split:
     """Leaves out the pictures that the run was trained on, with or without their labels."""
-    if split.official and not run.settings.config.backbone:  # Its protocol scores every image.
+    backbone = run.settings.config.backbone
+    if split.official and not backbone:  # Its protocol scores every image.
         return split
-    seen = np.isin(split.images.digests(), run.trained_on())
+    identities, trained_on = split.images.identities(), run.trained_on()
+    # A run of format version 1 that gave this one its trunk has recorded digests.
+    seen = np.isin(identities, trained_on) | np.isin(split.images.digests(), trained_on)
+    # Copies were kept from training, unless the data has changed or an earlier run had other data.
+    if is_new or seen.any() or (backbone and not is_preset(backbone)):
+        sources.recall_pictures(run.settings, trained_on)
+        seen |= identity.are_copies(identities, trained_on)
     if seen.all():
         console.warn(f"{run.path} was trained on all of these images, so the score says little.")
         return dataclasses.replace(split, name="training")
     if seen.any():
-        console.say(f"Left out {seen.sum():,} of the images, since the run was trained on them.")
+        console.say(f"Left out {seen.sum():,} of the images: the run trained on them or on copies.")
     return split[~seen]
 
 

@@ -44,11 +44,9 @@ def protocol(evaluation: Evaluation) -> str:
     training += f" from the pretrained {e['backbone']}" if e["backbone"] else ""
     if e["score"] is None:
         return f"{training}. None of {data} is held out, so there is no score."
-    view = (
-        "the central square of each"
-        if e["crops"] == 1
-        else f"the mean of {e['crops']} random crops"
-    )
+    view = "the whole of each" if e.get("whole_image") else "the central square of each"
+    if e["crops"] > 1:
+        view = f"the mean of {e['crops']} random crops"
     rule = "; 11-point AP" if e["metric"] == "mAP" else ""
     rule += ", difficult objects ignored" if e["dataset"] == "voc2007" else ""
     return f"{training}. Scored on {e['images']:,} {e['split']} images of {data}; {view}{rule}."

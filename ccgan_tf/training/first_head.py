@@ -1,5 +1,7 @@
 """A pretrained trunk's first class head: a linear probe that has learned from the pool too."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import tensorflow as tf
 
@@ -25,19 +27,30 @@ def start_head(model: CCGAN, dataset: Dataset) -> None:
     images = labeled.images
     if not dataset.multi_label:
         images += dataset.unlabeled.sample(c.spread, c.seed)
-    bar = console.progress("Fitting the head", len(images), iterable=images, unit="", delay=1)
     classifier = Classifier(model.classifier, c, dataset.classes, dataset.multi_label)
-    features = np.concatenate([batch.features for batch in classifier.stream(bar)])
+
+    def features_of(views: Iterable[np.ndarray], count: int) -> np.ndarray:
+        bar = console.progress("Fitting the head", count, iterable=views, unit="", delay=1)
+        return np.concatenate([batch.features for batch in classifier.stream(bar)])
+
+    features = features_of(images, len(images))
     rows = losses.label_rows(tf.constant(labeled.labels), len(classes)).numpy()
     kernel, bias = fit_head(features, rows, dataset.multi_label, c.balance)
     if len(features) > len(rows):  # The pool need not have the labels' proportions.
         # The root halves the estimate's unevenness, much of which is the head's own bias.
         shares = tf.reduce_mean(tf.nn.softmax(features @ kernel + bias), 0) ** 0.5
         model.class_shares.assign(shares / tf.reduce_sum(shares))
+    weights = {"class_head": (kernel, bias)}
+    if model.classifier.mirror_head is not None:  # What mirroring the labeled images would change.
+        features[: len(rows)] = features_of((x[:, ::-1] for x in labeled.images), len(rows))
+        other_kernel, other_bias = fit_head(features, rows, dataset.multi_label, c.balance)
+        weights["mirror_head"] = other_kernel - kernel, other_bias - bias
     for network in model.discriminator, model.classifier:
-        # A head that reads the whole map gets the same weights at each position.
-        positions = network.class_head.kernel.shape[0] // len(kernel)
-        network.class_head.set_weights([np.tile(kernel, (positions, 1)) / positions, bias])
+        for name, (kernel, bias) in weights.items():
+            # A head that reads the whole map gets the same weights at each position.
+            head = getattr(network, name)
+            positions = head.kernel.shape[0] // len(kernel)
+            head.set_weights([np.tile(kernel, (positions, 1)) / positions, bias])
 
 
 def fit_head(

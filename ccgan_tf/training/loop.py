@@ -18,7 +18,7 @@ from ccgan_tf.base.errors import ADVICE_TO_SHRINK, Interrupted, UserError
 from ccgan_tf.config.fields import parse_duration
 from ccgan_tf.data.batches import Batches
 from ccgan_tf.data.dataset import Dataset
-from ccgan_tf.data.preprocessing import central_views
+from ccgan_tf.data.preprocessing import central_squares
 from ccgan_tf.inference.inpainter import Inpainter
 from ccgan_tf.model import state
 from ccgan_tf.model.ccgan import CCGAN
@@ -154,10 +154,9 @@ class Stage(keras.callbacks.Callback):
             return
         if self.done and self.network.classifier.trunk.learns_statistics:
             count = min(statistics.IMAGES, 4 * len(self.dataset.pool))
-            batches = statistics.plain_batches(
-                self.batches, bool(self.config.consistency_weight), count
+            statistics.recalibrate(
+                self.network, statistics.plain_batches(self.config, self.batches, count)
             )
-            statistics.recalibrate(self.network, batches)
         arrays = state.snapshot(self.network)
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise self._diverged("a weight is not finite")
@@ -165,7 +164,7 @@ class Stage(keras.callbacks.Callback):
         self.run.save_checkpoint(Checkpoint(self.name, self.step, arrays))
         if self.network.generator is not None and (self.done or self.step >= self.next_sample):
             inpainter = Inpainter(self.network.generator, self.config)
-            result = inpainter.fill(central_views(self.dataset.pool.sample(8, 0)))
+            result = inpainter.fill(central_squares(self.dataset.pool.sample(8, 0)))
             self.monitor.show(self.step, result, inpainter.method.inpaints)
             if self.steps_known:
                 self.next_sample = self.step + self.steps / MOST_SAMPLES

@@ -61,7 +61,7 @@ def test_a_bad_backbone_is_refused_before_anything_is_written(
     monkeypatch.setitem(sys.modules, "keras_hub", None)
     (tmp_path / "junk.keras").write_text("junk")
     (tmp_path / "folder").mkdir()
-    Run(shutil.copytree(trained, tmp_path / "unfinished")).mark_finished(False)
+    Run(shutil.copytree(trained, tmp_path / "unfinished")).reopen()
     keras.Sequential([keras.Input((8, 8, 3)), layers.Lambda(lambda x: x)]).save("code.keras")
     keras.Sequential([keras.Input((8,)), layers.Dense(2)]).save("vectors.keras")
     with pytest.raises(UserError, match=message):

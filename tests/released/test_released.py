@@ -59,7 +59,7 @@ def test_a_released_run_answers_as_it_did_and_is_extended_as_it_was(answers, run
 
 
 def test_a_released_run_that_was_cut_short_keeps_its_fitted_length(answers):
-    Run(Path("timed")).mark_finished(False)
+    Run(Path("timed")).reopen()
     [evaluation] = ccgan_tf.train(run_dir="timed")["runs"]
     assert evaluation["checkpoint"] == answers["timed"]["evaluation"]["checkpoint"]
     assert Run(Path("timed")).fitted_steps == {"train": answers["timed"]["extended"]["steps"] - 4}

@@ -14,7 +14,7 @@ from PIL import Image
 import ccgan_tf
 from ccgan_tf import UserError
 from ccgan_tf.data.cache import cached_files
-from ccgan_tf.data.preprocessing import central_views
+from ccgan_tf.data.preprocessing import central_squares
 from ccgan_tf.inference.classifier import Classifier
 from ccgan_tf.run import Run
 
@@ -55,7 +55,7 @@ def test_the_same_bytes_give_the_same_answer_everywhere(trained, files):
         together["probabilities"],
         [answer["probabilities"][0] for answer in alone],
         np.concatenate(list(Classifier.load(Run(trained)).probabilities(images))),
-        stock(central_views(images)),
+        stock(central_squares(images)),
     ):
         np.testing.assert_allclose(got, want, atol=2e-5)
     assert together["label"] == [p.label for p in predictions]

@@ -4,7 +4,7 @@ import numpy as np
 import tensorflow as tf
 from helpers import build, final_arrays, load
 
-from ccgan_tf.data.preprocessing import central_views
+from ccgan_tf.data.preprocessing import central_squares
 from ccgan_tf.training import statistics
 
 
@@ -27,7 +27,7 @@ def test_the_served_statistics_become_the_mean_over_the_batches_and_nothing_else
 
 
 def test_a_finished_run_has_the_statistics_of_plain_images(trained, photos):
-    arrays, images = final_arrays(trained), central_views(load(photos).pool)
+    arrays, images = final_arrays(trained), central_squares(load(photos).pool)
 
     def error(network):
         maps = first_layer(arrays[f"{network}/block1_conv/kernel"], images, 2)

@@ -7,7 +7,7 @@ from ccgan_tf.base.cluster import this_cluster
 from ccgan_tf.commands.train.job import Job
 from ccgan_tf.config.methods import METHODS
 from ccgan_tf.config.options import MOST_STEPS
-from ccgan_tf.data.assembly import HOLDOUT
+from ccgan_tf.data.holdout import HOLDOUT
 
 
 def announce(job: Job) -> None:
@@ -47,6 +47,6 @@ def announce(job: Job) -> None:
         )
     if scored and scored.name == HOLDOUT:
         console.say(
-            f"There is no val or test split, so {c.holdout:.0%} of each class's labels are set "
+            f"There is no val or test split, so about {c.holdout:.0%} of the labels are set "
             "aside for the score. --holdout=0 trains on all of them."
         )

@@ -10,12 +10,15 @@ from ccgan_tf.commands.train.finish import finish
 from ccgan_tf.commands.train.request import Request
 from ccgan_tf.results.records import ScoredRun
 from ccgan_tf.results.report.page import write_report
+from ccgan_tf.results.summary import summarize
+from ccgan_tf.results.tables import render
 
 
 def train(request: Request, started: float) -> list[ScoredRun]:
     """Trains the run or each fold, and returns their scores. Only the chief has any."""
     jobs, backbone = plan.make(request)
     pending, cluster = [job for job in jobs if job.pending], this_cluster()
+    failures: list[str] = []
     cluster.barrier()  # Every worker has read the directories before the chief writes to them.
     with contextlib.ExitStack() as locks:
         with cluster.following_chief():
@@ -27,7 +30,7 @@ def train(request: Request, started: float) -> list[ScoredRun]:
             raise UserError("Every worker needs the same data, and --run_dir on a shared disk.")
         for job in jobs:
             if job.pending:
-                finish(job, schedule.allowance(job, pending, started))
+                failures += finish(job, schedule.allowance(job, pending, started))
             elif not job.is_baseline:
                 console.say(f"{job.run.path} is finished. More --steps would extend it.")
     if not cluster.is_chief:
@@ -37,4 +40,10 @@ def train(request: Request, started: float) -> list[ScoredRun]:
     if len(own) > 1 and not request.top.report.exists():
         write_report(request.top.report, scored, own[0].dataset)
     console.say(f"Report: {request.top.report}")
+    if failures:
+        console.say(render(summarize(scored)))
+        raise UserError(
+            f"Could not export {'; '.join(failures)}. The classifier, its score and its report are "
+            "saved, and the same command tries the export again."
+        )
     return scored

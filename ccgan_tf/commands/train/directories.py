@@ -23,7 +23,7 @@ def open_all(
         if _settings_on_disk(job) != job.stored:
             raise UserError(f"Another process has changed {job.run.path}: run the command again.")
         if job.stored:
-            job.run.mark_finished(False)
+            job.run.reopen()
             job.run.write_settings()
         else:
             _create(job, backbone)
@@ -55,12 +55,13 @@ def _trained_on(job: Job) -> np.ndarray:
     config, dataset = job.run.settings.config, job.dataset
     # Hashing STL-10's pool would read gigabytes, and its test split is fixed anyway.
     with_pool = config.uses_unlabeled and config.dataset != "stl10"
-    digests = (dataset.pool if with_pool else dataset.labeled.images).digests()
+    identities = (dataset.pool if with_pool else dataset.labeled.images).identities()
     if earlier := pretrained.earlier_run(config.backbone):
-        digests = np.union1d(digests, earlier.trained_on())
-        if (size := earlier.settings.config.load_size) != config.load_size:
+        identities = np.union1d(identities, earlier.trained_on())
+        size = earlier.settings.config.load_size
+        if earlier.settings.intake.version == 1 and size != config.load_size:
             console.warn(
                 f"{earlier.path} read its images at {size} px, so held-out ones that it was "
                 "trained on cannot be recognized, and would flatter the score."
             )
-    return digests
+    return identities

@@ -1,7 +1,10 @@
-"""Takes one job to its end: its stages, the exports, the score and the report."""
+"""Takes one job to its end: its stages, the score, the report and the exports."""
 
-from ccgan_tf.base import console
+import contextlib
+
+from ccgan_tf.base import console, files
 from ccgan_tf.base.cluster import this_cluster
+from ccgan_tf.base.errors import first_line
 from ccgan_tf.commands.train.announce import announce
 from ccgan_tf.commands.train.job import Job
 from ccgan_tf.inference.classifier import Classifier
@@ -13,23 +16,33 @@ from ccgan_tf.training.pacing import Allowance
 from ccgan_tf.training.stages import train_stages
 
 
-def finish(job: Job, allowance: Allowance | None) -> None:
+def finish(job: Job, allowance: Allowance | None) -> list[str]:
+    """Returns what kept an export from being written, if anything did."""
     announce(job)
     train_stages(job.run, job.dataset, allowance)
-    if this_cluster().is_chief:
-        _write_results(job)
+    failures = _write_results(job) if this_cluster().is_chief else []
     this_cluster().barrier()
+    return failures
 
 
-def _write_results(job: Job) -> None:
+def _write_results(job: Job) -> list[str]:
     run = job.run
-    console.say("Exporting the classifier, scoring it and writing the report.")
+    console.say("Scoring the classifier, writing the report and exporting.")
     classifier = Classifier.load(run)
-    exports.write_keras(classifier, run.keras_model)
-    exports.write_saved_model(classifier, run.saved_model)
-    baseline = Classifier.load(run.baseline) if run.baseline.finished else None
+    baseline = Classifier.load(run.baseline) if run.baseline.scored else None
     evaluation = score_run(run, classifier, job.dataset.held_out, baseline)
+    run.write_settings()  # Now with the lengths that were fitted.
     run.write_evaluation(evaluation)
     write_report(run.report, [ScoredRun(run, evaluation)], job.dataset)
-    run.write_settings()  # Now with the lengths that were fitted.
-    run.mark_finished(True)
+    writers = {run.keras_model: exports.write_keras, run.saved_model: exports.write_saved_model}
+    failures = []
+    for path, write in writers.items():
+        try:
+            write(classifier, path)
+        except Exception as error:  # A backbone's layers may fail in any way.
+            failures.append(f"{path} ({first_line(error)})")
+            with contextlib.suppress(OSError):
+                files.remove(path)  # One from before an extension would pass for this one.
+    if not failures:
+        run.mark_finished()
+    return failures

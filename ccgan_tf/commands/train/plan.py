@@ -11,6 +11,7 @@ from ccgan_tf.commands.train import limits, resume, schedule
 from ccgan_tf.commands.train.job import Job
 from ccgan_tf.commands.train.request import Request
 from ccgan_tf.config import sizing
+from ccgan_tf.config.intake import Intake
 from ccgan_tf.config.options import FOLDS, Config
 from ccgan_tf.config.settings import Settings
 from ccgan_tf.data import sources
@@ -35,6 +36,13 @@ def make(request: Request) -> Plan:
     if not existing:
         top.check_unused(all_folds)
 
+    for run in existing.values():
+        if request.given.get("baseline") is False and run.baseline.exists():
+            raise UserError(
+                f"{run.path} has a baseline, which is trained and scored with it: drop "
+                f"--nobaseline, or delete {run.baseline.path}."
+            )
+
     backbone = None
     if config.backbone and not existing:
         this_cluster()  # Loading runs TensorFlow's first operation.
@@ -54,7 +62,8 @@ def make(request: Request) -> Plan:
     ):
         runtime.tune_for_small_operations()
     limits.check_machine(shared, len(places))
-    whole = _load(shared, entries, several_folds=config.fold != "0")
+    intake = next((settings.intake for settings in continued.values()), None)
+    whole = _load(shared, intake, entries, several_folds=config.fold != "0")
 
     jobs: list[Job] = []
     for fold, place in places.items():
@@ -86,8 +95,10 @@ def _placed(config: Config, fold: str, run: Run) -> Config:
     return config.changed(fold=fold, run_dir=str(run.path))
 
 
-def _load(config: Config, entries: list[Entry] | None, several_folds: bool) -> Dataset:
-    whole = sources.load(config, entries)
+def _load(
+    config: Config, intake: Intake | None, entries: list[Entry] | None, several_folds: bool
+) -> Dataset:
+    whole = sources.load(config, intake, entries)
     config.check_labels(whole.multi_label)
     if several_folds and not (whole.folds or config.drops_labels):
         raise UserError(
@@ -106,6 +117,7 @@ def _new_settings(config: Config, request: Request, dataset: Dataset) -> Setting
         labeled_images=len(dataset.labeled),
         pool_images=len(dataset.pool),
         data=dataset.fingerprint(),
+        intake=dataset.intake,
     )
 
 

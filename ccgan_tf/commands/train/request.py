@@ -31,6 +31,8 @@ class Request:
         config = recipes.apply(given)
         config.check_sources()
         top = Run(Path(config.run_dir) if config.run_dir else _default_directory(config, given))
+        if not top.started():  # A run that has begun goes on as it began.
+            recipes.check_effect(given, config)
         return Request(given, _with_absolute_paths(config), top)
 
     @property
@@ -46,6 +48,7 @@ def _first_command(top: Run) -> Options:
         return {}
     settings = started[0].settings
     options = {name: getattr(settings.config, name) for name in (*INCIDENTAL, "fold")}
+    options["baseline"] = settings.config.baseline or None  # False would mean --nobaseline.
     if not top.exists():
         options["fold"] = "all"
     return given_options(Config, options | settings.requested)
@@ -57,6 +60,8 @@ def _default_directory(config: Config, given: Options) -> Path:
     name = re.sub(r"\W+", "_", Path(source).stem if config.dataset_is_path else source)
     skipped = (*INCIDENTAL, *STAGE_STEPS.values())
     options = {key: given[key] for key in sorted(given) if key not in skipped}
+    if config.baseline:  # It takes half of the time, and so changes the sizes.
+        options["baseline"] = True
     digest = hashlib.sha256(json.dumps([source, config.unlabeled, options]).encode()).hexdigest()
     return Path("runs", f"{name}-{config.method}-{digest[:6]}")
 

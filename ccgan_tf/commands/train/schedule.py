@@ -35,7 +35,7 @@ def allowance(job: Job, jobs: Sequence[Job], started: float) -> Allowance | None
     even_part = (total - (now - started)) / jobs_left
     if even_part < job.seconds / 2:
         console.warn("much of the time limit is gone already, so it will be exceeded.")
-    classifiers = 2 if job.run.baseline.finished else 1
+    classifiers = 2 if job.run.baseline.scored else 1
     return Allowance(
         deadline=now + min(max(even_part, job.seconds / 2), job.seconds),
         most_steps=job.first_fold.fitted_config().steps if job.first_fold else MOST_STEPS,

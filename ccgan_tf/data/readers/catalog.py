@@ -7,16 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
-from PIL import Image
 
 from ccgan_tf.base import console, internals
 from ccgan_tf.base.errors import UserError
-from ccgan_tf.data import decoding
-from ccgan_tf.data.assembly import split_name
-from ccgan_tf.data.cache import Cache, CachedStore
-from ccgan_tf.data.dataset import Images
+from ccgan_tf.config.intake import Intake
+from ccgan_tf.data import loading
+from ccgan_tf.data.assembly import Listed, split_name
 from ccgan_tf.data.entries import Entry
+from ccgan_tf.data.reading import Decoded, of_pixels
 
 
 def fixed_side(name: str, data_dir: str) -> int | None:
@@ -26,26 +24,33 @@ def fixed_side(name: str, data_dir: str) -> int | None:
     return min(sides) if all(sides) else None
 
 
-def read_catalog(name: str, data_dir: str, side: int) -> tuple[list[Entry], Images]:
+def read_catalog(name: str, data_dir: str, side: int, intake: Intake | None) -> Listed:
     """Every split of the set, through the image cache. A label of -1 is no label."""
     builder, image_key, label_key = _builder(name, data_dir)
     _prepare(builder, name, Path(data_dir))
-    classes, cache = builder.info.features[label_key].names, Cache(side)
-    stamp = f"{builder.data_dir} {Path(builder.data_dir).stat().st_mtime_ns}"
-    entries, images = [], Images()
-    for split, info in builder.info.splits.items():
-        keys = [f"tfds:{builder.info.full_name}/{split}/{n}" for n in range(info.num_examples)]
-        stamps = [stamp] * len(keys)
-        if not cache.look_up(keys, stamps)[:, 1].all():
-            pixels = _pixels(builder.as_dataset(split=split), image_key, side)
-            bar = console.progress(f"Reading {split}", len(keys), iterable=pixels, unit="", delay=1)
-            cache.add(zip(keys, stamps, bar, strict=True))
-        images += Images.of(CachedStore(cache, keys, cache.look_up(keys, stamps)))
-        labels = _labels(builder, split, label_key)
+    classes, entries = builder.info.features[label_key].names, []
+    for split in builder.info.splits:
         role = split_name(split).replace("unlabeled", "train")
-        for key, label in zip(keys, labels, strict=True):
+        for n, label in enumerate(_labels(builder, split, label_key)):
+            key = f"tfds:{builder.info.full_name}/{split}/{n}"
             entries.append(Entry(key, (classes[label],) if label >= 0 else (), role))
-    return entries, images
+
+    def decode(rows: list[int], intake: Intake, identify: bool) -> Iterator[tuple[int, Decoded]]:
+        if not rows:
+            return
+        splits = (builder.as_dataset(split=split) for split in builder.info.splits)
+        examples = (example for split in splits for example in split.as_numpy_iterator())
+        bar = console.progress("Reading images", len(entries), iterable=examples, unit="", delay=1)
+        wanted = set(rows)
+        for row, example in enumerate(bar):
+            if row in wanted:
+                yield row, of_pixels(example[image_key], side, intake, identify)
+
+    keys = [entry.path for entry in entries]
+    stamp = f"{builder.data_dir} {Path(builder.data_dir).stat().st_mtime_ns}"
+    in_train = np.array([entry.split == "train" for entry in entries])
+    sources = [(key, stamp) for key in keys]
+    return Listed(entries, *loading.load(keys, sources, decode, side, intake, in_train))
 
 
 def _builder(name: str, data_dir: str) -> tuple[Any, str, str]:
@@ -82,13 +87,6 @@ def _prepare(builder: Any, name: str, data_dir: Path) -> None:
             f"Could not prepare tfds:{name} ({reason}). Put its archives in "
             f"{data_dir / 'downloads' / 'manual'}, or copy a prepared set to {data_dir}."
         ) from error
-
-
-def _pixels(examples: tf.data.Dataset, key: str, side: int) -> Iterator[np.ndarray]:
-    for example in examples.as_numpy_iterator():
-        values = example[key]
-        image = Image.fromarray(values[..., 0] if values.shape[-1] == 1 else values)
-        yield np.asarray(decoding.standardizer(side)(np.asarray(decoding.to_rgb(image))))
 
 
 def _labels(builder: Any, split: str, key: str) -> list[int]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ccgan_tf.base import console
 from ccgan_tf.base.errors import UserError
+from ccgan_tf.config.intake import Intake
 from ccgan_tf.config.options import Config
 from ccgan_tf.data.assembly import read_entries
 from ccgan_tf.data.dataset import Dataset, Images, Split
@@ -20,7 +21,7 @@ ROOT = "VOCdevkit/VOC2007"
 PARTS = {"train": {"train"}, "val": {"val"}, "trainval": {"train", "val"}, "test": {"test"}}
 
 
-def read(config: Config) -> Dataset:
+def read(config: Config, intake: Intake) -> Dataset:
     train, scored = str(config.train_split), str(config.eval_split)
     for name in train, scored:
         if name not in PARTS:
@@ -31,13 +32,13 @@ def read(config: Config) -> Dataset:
             "use --train_split=train --eval_split=val, or the default splits."
         )
     data_dir = Path(config.data_dir)
-    labeled = _split(data_dir, train, config.load_size)
+    labeled = _split(data_dir, train, config.load_size, intake)
     try:
         _fetch(data_dir, scored)
     except UserError as error:
         console.warn(f"the {scored} split is missing, so the run will have no score. {error}")
         return Dataset(CLASSES, labeled, Images(), None)
-    return Dataset(CLASSES, labeled, Images(), _split(data_dir, scored, config.load_size))
+    return Dataset(CLASSES, labeled, Images(), _split(data_dir, scored, config.load_size, intake))
 
 
 def _fetch(data_dir: Path, name: str) -> list[str]:
@@ -54,7 +55,7 @@ def _fetch(data_dir: Path, name: str) -> list[str]:
     return [str(path) for path in paths()]
 
 
-def _split(data_dir: Path, name: str, side: int) -> Split:
+def _split(data_dir: Path, name: str, side: int, intake: Intake) -> Split:
     paths = _fetch(data_dir, name)
     labels = np.zeros((len(paths), len(CLASSES)), np.int8)
     for k, label in enumerate(CLASSES):
@@ -68,5 +69,5 @@ def _split(data_dir: Path, name: str, side: int) -> Split:
             raise UserError(
                 f"{file} is missing or incomplete: unpack the archive again."
             ) from error
-    _, images = read_entries([Entry(path, ("labeled",)) for path in paths], side)
+    images = read_entries([Entry(path, ("labeled",)) for path in paths], side, intake).images
     return Split(name, images, labels, official=True)

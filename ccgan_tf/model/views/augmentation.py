@@ -18,7 +18,7 @@ class Crop(NamedTuple):
 
     Its side is between `smallest` and 1 times the image's shorter side. It may reach past the
     edge by `shift` times its side, where the image is mirrored. No image has a shorter side below
-    `source`.
+    `source`. With `whole`, the crop has the image's own proportions, and is squeezed to a square.
     """
 
     size: int
@@ -26,6 +26,7 @@ class Crop(NamedTuple):
     shift: float = 0.0
     flip: bool = True
     source: int = 0
+    whole: bool = False
 
 
 def augment(
@@ -44,22 +45,27 @@ def augment(
     return _recolour(pixels, _some_of(draws, f"{name}/colour", 7, 0.5)) if strong else pixels
 
 
+def is_mirrored(draws: Draws, name: str, flip: bool) -> tf.Tensor:
+    """bool [N, 1]: which images `augment` mirrors in the view of this name."""
+    return flip & (draws.uniform(name, 4)[:, 3:] < 0.5)
+
+
 def _coordinates(
     extents: tf.Tensor, draws: Draws, name: str, crop: Crop, strong: bool
 ) -> list[tf.Tensor]:
     """Where in its image each pixel of a view lies: y and x, each [N, S, S]."""
     numbers = draws.uniform(name, 4)
-    zoom, corner, mirror = numbers[:, :1], numbers[:, 1:3], numbers[:, 3:]
-    shorter = tf.reduce_min(extents, axis=1, keepdims=True)
-    side = tf.round(shorter * (crop.smallest + (1 - crop.smallest) * zoom))
+    zoom, corner = numbers[:, :1], numbers[:, 1:3]
+    largest = extents if crop.whole else tf.reduce_min(extents, axis=1, keepdims=True)
+    side = tf.round(largest * (crop.smallest + (1 - crop.smallest) * zoom))
     reach = tf.round(crop.shift * side)
     # Whole-pixel corners keep a crop that needs no rescaling sharp.
     centre = tf.floor(corner * (extents - side + 2 * reach + 1)) - reach + (side - 1) / 2
 
     # How far y and x move for one pixel down the view, and for one across it: [N, 2].
-    scale = side / crop.size
-    sign = tf.where(crop.flip & (mirror < 0.5), -1.0, 1.0)
-    y, x = scale * [1.0, 0.0], scale * sign * [0.0, 1.0]
+    down, across = (side / crop.size)[:, :1], (side / crop.size)[:, -1:]
+    sign = tf.where(is_mirrored(draws, name, crop.flip), -1.0, 1.0)
+    y, x = down * [1.0, 0.0], across * sign * [0.0, 1.0]
     if strong:
         angle, shear, stretch = _some_of(draws, f"{name}/shape", 3, chance=0.35)
         y, x = y * (1 + 0.2 * stretch), x + 0.3 * shear * y

@@ -3,7 +3,7 @@
 import tensorflow as tf
 
 from ccgan_tf.config.options import Config
-from ccgan_tf.model.views.augmentation import Crop, augment
+from ccgan_tf.model.views.augmentation import Crop, augment, is_mirrored
 from ccgan_tf.model.views.draws import Draws
 from ccgan_tf.model.views.masks import draw_masks
 
@@ -20,11 +20,13 @@ def draw_views(c: Config, batch: Batch, draws: Draws) -> dict[str, tf.Tensor]:
     """The views that the options call for.
 
     "labeled" and "unlabeled" show their sources, and "weak" is the teacher's view of the second.
-    "real" holds those of "unlabeled" that get a hole, and "masks" their holes.
+    "real" holds those of "unlabeled" that get a hole, and "masks" their holes. Each of the first
+    three has a "VIEW/mirrored", which marks its mirrored images.
     """
-    crop = Crop(c.image_size, c.min_crop, c.shift, c.flip, c.load_size)
+    crop = Crop(c.image_size, c.min_crop, c.shift, c.flip, c.load_size, c.whole_image)
+    views = {}
 
-    def view(source: str, name: str, strong: bool) -> tf.Tensor:
+    def draw(view: str, source: str, name: str, strong: bool) -> None:
         images = checked_pixels(batch[source])
         count, *shape, _ = images.shape
         if count is None:
@@ -32,16 +34,17 @@ def draw_views(c: Config, batch: Batch, draws: Draws) -> dict[str, tf.Tensor]:
                 "CCGAN needs batches of one size: pass drop_remainder=True to batch()."
             )
         extents = batch.get(f"{source}_extents", [shape] * count)
-        return augment(images, extents, draws.of(count), name, crop, strong)
+        views[view] = augment(images, extents, draws.of(count), name, crop, strong)
+        views[f"{view}/mirrored"] = is_mirrored(draws.of(count), name, c.flip)
 
-    views = {"labeled": view("labeled", "labeled", c.strong_augmentation)}
+    draw("labeled", "labeled", "labeled", c.strong_augmentation)
     if c.pool_ratio:
-        views["unlabeled"] = view("unlabeled", "real", strong=bool(c.consistency_weight))
+        draw("unlabeled", "unlabeled", "real", strong=bool(c.consistency_weight))
         views["real"] = views["unlabeled"][:: c.hole_every]
         holes = draws.of(views["real"].shape[0])
         views["masks"] = draw_masks(c.mask, holes, c.image_size, c.hole_size)
     if c.consistency_weight:
-        views["weak"] = view("unlabeled", "weak", strong=False)
+        draw("weak", "unlabeled", "weak", strong=False)
     return views
 
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import jinja2
 import numpy as np
 
-from ccgan_tf.base import files
+from ccgan_tf.base import outputs
 from ccgan_tf.config.methods import METHODS
 from ccgan_tf.data.dataset import Dataset
-from ccgan_tf.data.preprocessing import central_views
+from ccgan_tf.data.preprocessing import central_squares
 from ccgan_tf.inference.inpainter import Inpainter
 from ccgan_tf.results import grids, summary, wording
 from ccgan_tf.results.records import Evaluation, Mistake, ScoredRun
@@ -29,7 +29,9 @@ class _ShownMistake(NamedTuple):
     picture: str
 
 
-def write_report(path: Path, scored: Sequence[ScoredRun], dataset: Dataset | None) -> None:
+def write_report(
+    path: Path, scored: Sequence[ScoredRun], dataset: Dataset | None, overwrite: bool = True
+) -> None:
     """One page for a run, or for a set of folds; pictures of images come from the first run."""
     (run, first), evaluations = scored[0], [each.evaluation for each in scored]
     settings, config = run.settings, run.fitted_config()
@@ -62,7 +64,8 @@ def write_report(path: Path, scored: Sequence[ScoredRun], dataset: Dataset | Non
         protocol=wording.protocol,
         published_note=wording.PUBLISHED_NOTE,
     )
-    files.write_text(path, page)
+    with outputs.writing(path, overwrite) as partial:
+        partial.write_text(page, "utf-8", errors="replace")
 
 
 def _mistakes(evaluation: Evaluation, dataset: Dataset | None) -> list[_ShownMistake]:
@@ -80,6 +83,6 @@ def _mistakes(evaluation: Evaluation, dataset: Dataset | None) -> list[_ShownMis
 
 def _grid(run: Run, dataset: Dataset) -> str:
     inpainter = Inpainter.load(run)
-    result = inpainter.fill(central_views(dataset.examples(8, seed=0)))
+    result = inpainter.fill(central_squares(dataset.examples(8, seed=0)))
     rows = grids.stage_rows(result, "generated" in inpainter.method.fakes)
     return pictures.of_figure(grids.draw(rows))

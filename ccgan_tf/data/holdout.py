@@ -1,0 +1,61 @@
+"""Sets some labeled images aside for the score, where the data has no split for that."""
+
+import dataclasses
+
+import numpy as np
+
+from ccgan_tf.data import identity
+from ccgan_tf.data.dataset import Dataset, Split
+
+HOLDOUT = "holdout"
+
+
+def set_aside(dataset: Dataset, share: float, seed: int) -> Dataset:
+    if not share:
+        return dataset
+    labeled, classes = dataset.labeled, len(dataset.classes)
+    choose = _by_lot if dataset.intake.version > 1 else _by_rank
+    aside = choose(labeled, classes, share, seed)
+    if not aside.any():
+        return dataset
+    held_out = dataclasses.replace(labeled[aside], name=HOLDOUT)
+    return dataclasses.replace(dataset, labeled=labeled[~aside], held_out=held_out)
+
+
+def _lots(hashes: np.ndarray, seed: int) -> np.ndarray:
+    """A uniform uint64 for each hash, which depends on nothing else but the seed."""
+    multiplier = np.random.default_rng(seed).integers(2**63, dtype=np.uint64) | np.uint64(1)
+    return np.asarray(hashes.view(np.uint64) * multiplier)
+
+
+def _by_lot(labeled: Split, classes: int, share: float, seed: int) -> np.ndarray:
+    """Each group of copies draws its own lot, so other photos have no say in its side.
+
+    Only a class so small that chance would hold out none of it, or too much, is evened out.
+    """
+    best, group_of = np.unique(identity.originals(labeled.images.identities()), return_inverse=True)
+    lots = _lots(best, seed) / 2**64
+    aside, settled = lots < share, np.zeros(len(best), bool)
+    by_class = (np.unique(group_of[labeled.members(k)]) for k in range(classes))
+    for groups in sorted(by_class, key=len):
+        groups = groups[np.argsort(lots[groups])]
+        most = min(int(len(groups) * (share + 0.3) + 0.5), len(groups) - 1)
+        count, free = aside[groups].sum(), groups[~settled[groups]]
+        if count > most:
+            aside[free[aside[free]][::-1][: count - most]] = False
+        elif not count and most > 0:
+            aside[free[:1]] = True
+        settled[groups] = True
+    return np.asarray(aside[group_of])
+
+
+def _by_rank(labeled: Split, classes: int, share: float, seed: int) -> np.ndarray:
+    """The split of runs begun in format version 1: the lowest lots of each class, rarest first."""
+    lots = _lots(labeled.images.digests(), seed)
+    aside, settled = np.zeros((2, len(labeled)), bool)
+    for members in sorted(map(labeled.members, range(classes)), key=len):
+        wanted = min(max(round(share * len(members)), 1), len(members) - 1)
+        free = members[~settled[members]]
+        aside[free[np.argsort(lots[free])][: max(wanted - aside[members].sum(), 0)]] = True
+        settled[members] = True
+    return np.asarray(aside)
