@@ -177,10 +177,10 @@ class _Judge:
         beats = (beaten & counted).sum(1) > 0.3 * counted.sum(1)
         ask = ~beats & ~plain & _differs_by_noise(overlays[0]) & _differs_by_noise(overlays[1])
         if ask.any():
-            # Among frames, a copy is known by having its original's noise.
+            # Among frames, a copy is known by having its original's noise, in most tiles.
             mine = _grain(grey[ask], rivals[0][ask])
             theirs = _grain(self.grey[partners[ask]], rivals[1][ask])
-            beats[ask] = (mine * theirs).mean(1) > 0.18
+            beats[ask] = np.median((mine * theirs).mean((2, 4)), (1, 2)) > 0.18
         return beats
 
 
@@ -231,7 +231,7 @@ def _differs_by_noise(overlay: _Overlay) -> np.ndarray:
 
 
 def _grain(frames: np.ndarray, rivals: np.ndarray) -> np.ndarray:
-    """The signs of the fine differences, so that an object counts no more than noise does."""
+    """The signs of the fine differences, by tile, so that an object counts no more than noise."""
     blur = _bells(SIDE, 1 / SIDE, 0.5 / SIDE)
     one, other = (
         (grey - blur @ grey @ blur.T).reshape(-1, 4, 8, 4, 8) for grey in (frames, rivals)
@@ -240,7 +240,7 @@ def _grain(frames: np.ndarray, rivals: np.ndarray) -> np.ndarray:
     # A change of light adds a multiple of the scene to each tile.
     light = (difference * scene).sum((2, 4), keepdims=True)
     difference -= scene * light / (np.square(scene).sum((2, 4), keepdims=True) + 1)
-    return np.where(np.abs(difference) > 0.05, np.sign(difference), 0).reshape(-1, SIDE**2)
+    return np.where(np.abs(difference) > 0.05, np.sign(difference), 0)
 
 
 def _overlay(first: np.ndarray, second: np.ndarray) -> _Overlay:

@@ -103,9 +103,9 @@ def of_pixels(pixels: np.ndarray, side: int, intake: Intake, identify: bool) -> 
     if not identify:
         return Decoded(standardized)
     own, stored = tones.measure(pixels), rgb
-    if own.kind != tones.Kind.ORDINARY:  # Its thumbnail shows it at its best, whatever the set.
+    if own.kind != tones.Kind.ORDINARY:  # Its thumbnail must not depend on the set.
         stored = tf.constant(np.ascontiguousarray(pixels).view(np.uint8))
-        rgb = tf.constant(tones.to_rgb(pixels, tones.fit(np.array([own]))))
+        rgb = tf.constant(tones.to_rgb(pixels, tones.fit_coarsely(own)))
     height, width = pixels.shape[:2]
     identity = digest_of(np.array([_fingerprint(stored), height, width, 1], np.int64))
     return Decoded(standardized, Picture(identity, height, width, thumbnail(rgb).numpy(), own))

@@ -58,6 +58,15 @@ def fit(tones: np.ndarray) -> Intake:
     return Intake(integer_range, _range(floats), ground=min((255, 0, 128), key=lost_drawings))
 
 
+def fit_coarsely(tones: Tones) -> Intake:
+    """For one file. A range is widened to a power of 4, so that a camera's frames share theirs."""
+    kind, low, high = tones
+    if kind != Kind.TRANSPARENT and high > low:
+        unit = 4 ** np.ceil(np.log2(high - low) / 2)
+        low, high = np.floor(low / unit) * unit, np.ceil(high / unit) * unit
+    return fit(np.array([[kind, low, high]]))
+
+
 def _range(ends: np.ndarray) -> Range | None:
     """What all but a few odd files lie within."""
     if not len(ends):

@@ -14,7 +14,8 @@ def test_new_data_is_matched_by_name_and_unknown_classes_are_named(trained, tmp_
 
 
 def test_images_that_were_trained_on_are_not_scored(trained, photos):
-    assert ccgan_tf.evaluate(trained, dataset=photos)["runs"][0]["images"] == 9
+    held_out = Run(trained).evaluation()["images"]
+    assert ccgan_tf.evaluate(trained, dataset=photos)["runs"][0]["images"] == held_out < 20
 
 
 def test_images_of_the_pool_are_not_scored_either(trained, photos, tmp_path):

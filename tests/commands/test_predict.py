@@ -27,5 +27,5 @@ def test_predict_lists_unreadable_files_and_writes_text_cells(
         ccgan_tf.predict(trained, "empty.jpg")
     assert len(ccgan_tf.predict(trained, "=cmd.jpg", out="out.csv")) == 1
     (tmp_path / "labels.csv").write_text("path,label\n")
-    with pytest.raises(UserError, match="other than predictions"):
+    with pytest.raises(UserError, match="--overwrite"):
         ccgan_tf.predict(trained, "=cmd.jpg", out="labels.csv")

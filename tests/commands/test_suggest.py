@@ -2,7 +2,7 @@ import csv
 
 import numpy as np
 import pytest
-from helpers import resolve
+from helpers import resolve, sizes
 
 import ccgan_tf
 from ccgan_tf import UserError
@@ -29,7 +29,8 @@ def test_suggestions_can_be_filled_in_and_trained_on(trained, tmp_path):
         csv.writer(file).writerows(rows)
     dataset = sources.load(resolve({"dataset": out, "image_size": 32}))
     assert dataset.classes == Run(trained).settings.classes
-    assert (len(dataset.labeled), len(dataset.unlabeled), len(dataset.held_out)) == (41, 19, 9)
+    held_out = Run(trained).evaluation()["images"]
+    assert sizes(dataset) == (50 - held_out, 19, held_out)
     assert set(suggested) <= set(dataset.labeled.images.names())
-    with pytest.raises(UserError, match="may hold your labels"):
+    with pytest.raises(UserError, match="has been edited"):
         ccgan_tf.suggest(trained, out=out)

@@ -1,10 +1,12 @@
 """From a source to a `Dataset`: held-out images, copies and folds."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import TINY, load, resolve, sizes, write_classes
+from PIL import Image
 
 import ccgan_tf
 from ccgan_tf import UserError
@@ -22,12 +24,13 @@ def test_a_share_of_the_labels_is_kept_with_one_of_each_class(monkeypatch, share
     assert len(set(dataset.labeled.labels)) == 6
 
 
-def test_class_folders_give_a_seeded_stratified_holdout(tmp_path):
+def test_class_folders_give_a_seeded_holdout_with_some_of_each_class(tmp_path):
     write_classes(tmp_path, {"bus": 20, "train": 5, "rare": 1, "unlabeled": 3})
     dataset = load(tmp_path)
     assert dataset.classes == ["bus", "rare", "train"]
-    assert np.bincount(dataset.held_out.labels).tolist() == [4, 0, 1]
-    assert sizes(dataset) == (21, 3, 5)
+    bus, rare, train = np.bincount(dataset.held_out.labels)
+    assert (1 <= bus <= 10, rare, 1 <= train <= 3) == (True, 0, True)
+    assert sizes(dataset) == (26 - bus - train, 3, bus + train)
     held_out = dataset.held_out.images.names()
     assert not set(held_out) & set(dataset.pool.names())
     assert load(tmp_path).held_out.images.names() == held_out
@@ -42,8 +45,79 @@ def test_copies_of_held_out_images_never_enter_the_pool(tmp_path):
     for n, path in enumerate(sorted((data / "a").iterdir())):
         shutil.copy(path, data / f"a/copy {n}{path.suffix}")
     dataset = load(data, unlabeled=tmp_path / "pool")
-    assert sizes(dataset) == (16, 0, 4)
+    labeled, unlabeled, held_out = sizes(dataset)
+    assert (labeled + held_out, unlabeled) == (20, 0)
     assert not np.isin(dataset.held_out.images.digests(), dataset.pool.digests()).any()
+
+
+def held_out_names(data, **options):
+    return {Path(name).relative_to(data) for name in load(data, **options).held_out.images.names()}
+
+
+def test_the_holdout_depends_neither_on_the_size_nor_on_other_photos(tmp_path):
+    write_classes(tmp_path, {"a": 40, "b": 40})
+    before = held_out_names(tmp_path)
+    assert held_out_names(tmp_path, image_size=96) == before
+    write_classes(tmp_path / "a/later", {"x": 30}, seed=1)
+    assert {name for name in held_out_names(tmp_path) if "later" not in name.parts} == before
+
+
+def scene(rng):
+    """Detail at two scales, as a photo has."""
+    coarse, fine = (
+        np.asarray(Image.fromarray(rng.integers(0, 128, (n, n, 3), np.uint8)).resize((160, 120)))
+        for n in (4, 14)
+    )
+    return Image.fromarray(coarse + fine)
+
+
+def write_with_copies(folder, others, rng):
+    """Picture n is n.jpg, and its copies n.WAY.jpg or n.WAY.png."""
+    for name in "ab":
+        for place in folder, others:
+            (place / name).mkdir(parents=True, exist_ok=True)
+        for n in range(12):
+            scene(rng).save(folder / name / f"{name}{n}.jpg", quality=95)
+            with Image.open(folder / name / f"{name}{n}.jpg") as image:
+                image.save(others / name / f"{name}{n}.lossless.png")
+                image.resize((100, 75)).save(others / name / f"{name}{n}.small.jpg", quality=70)
+                image.crop((4, 2, 156, 116)).save(others / name / f"{name}{n}.cropped.jpg")
+
+
+def pictures(images):
+    return {Path(name).name.split(".")[0] for name in images.names()}
+
+
+def test_near_copies_stay_on_one_side_of_the_holdout_and_out_of_the_pool(tmp_path, rng):
+    write_with_copies(tmp_path / "data", tmp_path / "data", rng)
+    for path in (tmp_path / "data").glob("*/*.small.jpg"):
+        (tmp_path / "pool").mkdir(exist_ok=True)
+        path.rename(tmp_path / "pool" / path.name)
+    dataset = load(tmp_path / "data", unlabeled=tmp_path / "pool")
+    held_out, pool = pictures(dataset.held_out.images), pictures(dataset.pool)
+    assert len(dataset.unlabeled) == len(pool) < 24
+    assert (len(held_out | pool), held_out & pool) == (24, set())
+
+
+def test_near_copies_of_test_images_are_neither_trained_on_nor_scored_later(tmp_path, rng):
+    write_with_copies(tmp_path / "data/test", tmp_path / "data/train", rng)
+    write_classes(tmp_path / "data/train", {"a": 4, "b": 4})
+    assert sizes(load(tmp_path / "data")) == (8, 0, 24)
+
+    options = TINY | {"method": "supervised", "holdout": 0}
+    ccgan_tf.train(dataset=tmp_path / "data/test", run_dir=tmp_path / "run", **options)
+    [scored] = ccgan_tf.evaluate(tmp_path / "run", dataset=tmp_path / "data/train")["runs"]
+    assert scored["images"] == 8
+
+
+def test_one_test_row_with_two_labels_does_not_change_the_task(tmp_path, capsys):
+    paths = sorted(write_classes(tmp_path, {"a": 4, "b": 4}).glob("*/*"))
+    rows = [f"{p},{p.parent.name},{'test' if p.stem in '01' else 'train'}" for p in paths]
+    rows[0] = f"{paths[0]},a|b,test"
+    (tmp_path / "labels.csv").write_text("\n".join(["path,label,split", *rows]))
+    dataset = load(tmp_path / "labels.csv")
+    assert (dataset.multi_label, sizes(dataset)) == (False, (4, 0, 3))
+    assert str(paths[0]) in capsys.readouterr().err
 
 
 def test_a_training_copy_of_a_test_image_is_dropped(tmp_path):
@@ -74,6 +148,6 @@ def test_bad_labeled_files_stop_the_run_and_bad_unlabeled_ones_do_not(tmp_path, 
 def test_labels_per_class_turns_the_rest_into_unlabeled_images(photos):
     first, second = (load(photos, labels_per_class=2, fold=fold) for fold in (0, 1))
     assert np.bincount(first.labeled.labels).tolist() == [2, 2, 2]
-    assert sizes(first) == (6, 54, 9)
+    assert len(first.pool) + len(first.held_out) == 69
     assert first.labeled.images.names() != second.labeled.images.names()
     assert first.held_out.images.names() == second.held_out.images.names()

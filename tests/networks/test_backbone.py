@@ -1,3 +1,4 @@
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -39,3 +40,19 @@ def test_every_method_trains_the_later_layers_and_nothing_else(rng, method):
     assert len(state.of_model(model)) == len(model.weights) - 1 + sum(
         len(optimizer.variables) for optimizer in model.optimizers.values()
     )
+
+
+class WithToken(keras.layers.Layer):
+    def build(self, shape):
+        self.token = self.add_weight((4,), name="token")
+        self.embedding = keras.layers.Dense(4)
+        self.embedding.build(shape)
+
+    def call(self, x):
+        return self.embedding(x) + self.token
+
+
+@pytest.mark.parametrize(("frozen_share", "learning"), [(1, 0), (0.5, 2), (0, 5)])
+def test_a_layers_own_tokens_are_frozen_with_its_first_layer(frozen_share, learning):
+    model = keras.Sequential([keras.Input((None, None, 3)), WithToken(), keras.layers.Dense(2)])
+    assert len(Backbone(model, 32, frozen_share).trainable_variables) == learning

@@ -13,9 +13,11 @@ from PIL import Image
 
 import ccgan_tf
 from ccgan_tf import UserError
-from ccgan_tf.data.cache import cached_files
-from ccgan_tf.data.preprocessing import central_squares
+from ccgan_tf.config.intake import ORDINARY
+from ccgan_tf.data.loading import load_files
+from ccgan_tf.data.preprocessing import plain_views
 from ccgan_tf.inference.classifier import Classifier
+from ccgan_tf.results import exports
 from ccgan_tf.run import Run
 
 WITHOUT_KERAS = """
@@ -47,7 +49,7 @@ def test_the_same_bytes_give_the_same_answer_everywhere(trained, files):
     command = [sys.executable, "-c", WITHOUT_KERAS, trained / "saved_model", *files]
     together, *alone = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     predictions = ccgan_tf.predict(trained, *files)
-    images = cached_files(files, 32)[0]
+    images = load_files(files, 32, ORDINARY).images
     stock = keras.saving.load_model(trained / "classifier.keras")
     want = np.array([p.probabilities for p in predictions])
     assert np.ptp(want, axis=0).min() > 0.01
@@ -55,7 +57,7 @@ def test_the_same_bytes_give_the_same_answer_everywhere(trained, files):
         together["probabilities"],
         [answer["probabilities"][0] for answer in alone],
         np.concatenate(list(Classifier.load(Run(trained)).probabilities(images))),
-        stock(central_squares(images)),
+        stock((plain_views(images, 32, whole=True) + 1) * 127.5),
     ):
         np.testing.assert_allclose(got, want, atol=2e-5)
     assert together["label"] == [p.label for p in predictions]
@@ -80,6 +82,30 @@ def test_the_saved_model_reproduces_the_score_and_takes_pixels(trained, photos, 
     np.testing.assert_allclose(pixels["probabilities"], served["probabilities"], atol=1e-5)
     with pytest.raises(tf.errors.InvalidArgumentError, match="Not a JPEG or PNG"):
         signatures["serving_default"](tf.constant([b"hello"]))
+    for empty in (
+        signatures["serving_default"](tf.constant([], tf.string)),
+        signatures["pixels"](tf.zeros([0, 40, 40, 3], tf.uint8)),
+    ):
+        assert (empty["probabilities"].shape, empty["label"].shape) == ((0, 3), (0,))
+
+
+def test_a_failed_export_leaves_the_score_and_the_report_and_is_tried_again(copy, monkeypatch):
+    def fail(*_):
+        raise TypeError("no such layer")
+
+    run = Run(copy)
+    run.reopen()
+    run.report.unlink()
+    with monkeypatch.context() as patch:
+        patch.setattr(exports, "write_saved_model", fail)
+        with pytest.raises(UserError, match=r"saved_model \(no such layer\)"):
+            ccgan_tf.train(run_dir=copy)
+    assert run.evaluation()["score"] > 0.9
+    assert run.report.exists()
+    assert not (run.saved_model.exists() or run.finished)
+    ccgan_tf.train(run_dir=copy)
+    assert run.saved_model.exists()
+    assert run.finished
 
 
 def test_several_labels_from_a_csv_file_to_serving(tmp_path):

@@ -51,3 +51,11 @@ def test_the_interval_of_a_gain_in_map_is_paired(rng):
     scores = labels + rng.normal(size=labels.shape)
     assert metrics.map_interval(scores, labels, 2 * scores) == (0, 0)
     assert metrics.map_interval(scores + labels, labels, scores)[0] > 0
+
+
+def test_the_map_interval_holds_the_score_of_many_small_classes(rng):
+    labels = (rng.random((300, 200)) < 0.01).astype(int)
+    labels[np.arange(200), np.arange(200)] = 1
+    scores = labels + rng.normal(0, 1, labels.shape)
+    low, high = map_interval(scores, labels)
+    assert low < metrics.score(scores, labels) < high

@@ -43,7 +43,7 @@ def test_the_report_is_self_contained_and_escapes_names(trained):
 
 def test_the_report_shows_the_figures_of_the_evaluation(trained, photos, tmp_path):
     run, dataset = Run(trained), load(photos)
-    split = dataclasses.replace(dataset.held_out, labels=np.int32([0, 0, 0, 1, 1, 1, 2, 2, 2]))
+    split = dataclasses.replace(dataset.held_out[:9], labels=np.int32([0, 0, 0, 1, 1, 1, 2, 2, 2]))
     guesses = np.eye(3)[[0, 0, 2, 1, 1, 1, 2, 1, 1]] * np.linspace(0.9, 0.5, 9)[:, None]
     answers = types.SimpleNamespace(probabilities=lambda *_: [guesses], checkpoint="train step 7")
     write_report(tmp_path / "page.html", [ScoredRun(run, score_run(run, answers, split))], dataset)
@@ -54,7 +54,7 @@ def test_the_report_shows_the_figures_of_the_evaluation(trained, photos, tmp_pat
         return " ".join(html.unescape(re.sub("<[^>]*>", " ", sections[title])).split())
 
     assert "66.67% accuracy, with a 95% interval of 35.42 to 87.94" in words("run")
-    assert "36 labeled images. Scored on 9 holdout images" in words("run")
+    assert f"{len(dataset.labeled)} labeled images. Scored on 9 holdout images" in words("run")
     assert words("Scores by class").endswith("<b>é 3 66.67 =1+1 3 100.00 plain 3 33.33")
     cells = re.findall(r"<td[^>]*>(\d*)</td>", sections["Confusion matrix"])
     assert cells == ["2", "", "1", "", "3", "", "", "2", "1"]

@@ -18,7 +18,7 @@ def test_the_served_statistics_become_the_mean_over_the_batches_and_nothing_else
     block = model.classifier.trunk.blocks[0]
     block.norm.moving_mean.assign(np.full(4, 99.0))
     student, weights = model.discriminator.get_weights(), block.conv.kernel.numpy()
-    statistics.recalibrate(model, batches)
+    statistics.recalibrate(model, [np.float32(batch) / 127.5 - 1 for batch in batches])
     maps = np.stack([first_layer(weights, batch, 1) for batch in batches])
     np.testing.assert_allclose(block.norm.moving_mean, maps.mean((0, 1, 2, 3)), atol=1e-5)
     np.testing.assert_allclose(block.norm.moving_variance, maps.var((1, 2, 3)).mean(0), rtol=1e-3)

@@ -1,6 +1,7 @@
 """From options to jobs: directories, limits and the sharing of time."""
 
 import json
+import shutil
 import time
 
 import pytest
@@ -88,3 +89,25 @@ def test_a_run_and_its_baseline_each_fit_their_steps_to_half_of_the_time(
     longer = plan.make(Request.of({"run_dir": tmp_path, "steps": 12})).jobs
     assert [job.run.settings.config.steps for job in longer] == [24, 12]
     assert Run(tmp_path).finished
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"backbone": "resnet", "trunk": "vgg"}, "takes the place of --trunk"),
+        ({"method": "ccgan", "hole_every": 2}, "--hole_every has no meaning"),
+        ({"frozen_share": 1}, "without --backbone"),
+    ],
+)
+def test_an_option_that_would_be_ignored_is_refused(options, message):
+    with pytest.raises(ccgan_tf.UserError, match=message):
+        Request.of({"dataset": "demo", **options})
+
+
+def test_a_baseline_changes_the_default_directory_and_cannot_be_switched_off(copy):
+    plain, compared = (Request.of({"dataset": "demo", "baseline": b}) for b in (None, True))
+    assert plain.top.path != compared.top.path
+    shutil.copytree(copy, copy.parent / "twin")
+    (copy.parent / "twin").rename(copy / "baseline")
+    with pytest.raises(ccgan_tf.UserError, match="drop --nobaseline"):
+        ccgan_tf.train(run_dir=copy, baseline=False)

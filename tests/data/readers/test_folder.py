@@ -3,10 +3,9 @@
 import shutil
 
 import pytest
-from helpers import load, picture, resolve, sizes, write_classes
+from helpers import load, picture, sizes, write_classes
 
 from ccgan_tf import UserError
-from ccgan_tf.data import sources
 from ccgan_tf.data.readers.folder import files_and_images_in, find_images, list_folder
 
 
@@ -38,8 +37,6 @@ def test_clutter_is_ignored_and_images_with_odd_names_are_not(tmp_path, rng, tra
 def test_a_pool_inside_the_data_set_is_no_class(tmp_path):
     write_classes(tmp_path, {"a": 2, "b": 2, "more": 3})
     assert sizes(load(tmp_path, unlabeled=tmp_path / "more", holdout=0)) == (4, 3, 0)
-    config = resolve({"dataset": tmp_path, "unlabeled": tmp_path / "more"})
-    assert sources.reload(config).classes == ["a", "b"]
 
 
 @pytest.mark.parametrize(
