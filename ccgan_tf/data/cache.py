@@ -89,7 +89,7 @@ class PictureCache(_Database):
 
     def __init__(self) -> None:
         super().__init__(
-            "pictures-v2",
+            "pictures-2",
             """CREATE TABLE IF NOT EXISTS pictures
             (identity INTEGER PRIMARY KEY, height, width, data);
             CREATE TABLE IF NOT EXISTS groupings (members INTEGER PRIMARY KEY, data);

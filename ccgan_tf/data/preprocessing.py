@@ -83,7 +83,7 @@ def _png(data: tf.Tensor, intake: Intake) -> tf.Tensor:
             low, high = intake.integer_range
             values = tf.cast(tf.io.decode_png(data, channels, tf.uint16), tf.float32)
             offset, span = [low, low, low, 0.0], [high - low] * 3 + [65535.0]
-            return _to_bytes((values - offset[:channels]) / span[:channels] * 255)
+            return to_bytes((values - offset[:channels]) / span[:channels] * 255)
 
         if intake.integer_range is None:
             return tf.io.decode_png(data, channels)
@@ -105,14 +105,11 @@ def standardize(image: tf.Tensor, side: int, shape: tf.Tensor | None = None) -> 
     """
     shape = tf.cast(tf.shape(image)[:2] if shape is None else shape, tf.float32)
     target = tf.round(side * tf.minimum(shape / tf.reduce_min(shape), LONGEST_ASPECT))
-    return resized(image, tf.cast(target, tf.int32))
-
-
-def resized(image: tf.Tensor, shape: tf.Tensor | list[int]) -> tf.Tensor:
+    shape = tf.cast(target, tf.int32)
     return tf.cond(
         tf.reduce_all(tf.shape(image)[:2] == shape),
         lambda: image,
-        lambda: _to_bytes(tf.image.resize(image, shape, antialias=True)),
+        lambda: to_bytes(tf.image.resize(image, shape, antialias=True)),
     )
 
 
@@ -158,8 +155,8 @@ def central_squares(images: Iterable[np.ndarray]) -> np.ndarray:
 
 def to_pixels(images: tf.Tensor) -> tf.Tensor:
     """Floats in [-1, 1] -> uint8."""
-    return _to_bytes((images + 1) * 127.5)
+    return to_bytes((images + 1) * 127.5)
 
 
-def _to_bytes(x: tf.Tensor) -> tf.Tensor:
+def to_bytes(x: tf.Tensor) -> tf.Tensor:
     return tf.saturate_cast(tf.round(x), tf.uint8)

@@ -118,8 +118,17 @@ def _resizers(side: int) -> list[Callable[[tf.Tensor], tf.Tensor]]:
     return [tf.function(function, signature, autograph=False) for function in functions]
 
 
-def _thumbnail(image: tf.Tensor) -> tf.Tensor:
-    return preprocessing.resized(image, [copies.SIDE] * 2)
+def _thumbnail(image: tf.Tensor, extent: tf.Tensor | None = None) -> tf.Tensor:
+    """`extent` is the picture's height and width, if a decoder has rounded them up."""
+    extent = tf.cast(tf.shape(image)[:2] if extent is None else extent, tf.float32)
+    small = tf.raw_ops.ScaleAndTranslate(
+        images=image[None],
+        size=[copies.SIDE] * 2,
+        scale=copies.SIDE / extent,
+        translation=[0.0, 0.0],
+        kernel_type="triangle",
+    )
+    return preprocessing.to_bytes(small[0])
 
 
 def _fingerprint(pixels: tf.Tensor) -> tf.Tensor:
@@ -194,7 +203,9 @@ def _identified(data: tf.Tensor, side: int) -> tuple[tf.Tensor, tf.Tensor, tf.Te
     marks = tf.stack(
         [_fingerprint(pixels), *tf.unstack(tf.cast(shape, tf.int64)), tf.cast(turn, tf.int64)]
     )
-    image, thumbnail = preprocessing.standardize(own, side, shape), _thumbnail(pixels)
+    shrunk_by = 2 ** tf.where(is_jpeg, preprocessing.jpeg_halvings(shape, _IDENTITY_SIDE), 0)
+    image = preprocessing.standardize(own, side, shape)
+    thumbnail = _thumbnail(pixels, shape / shrunk_by)
     return orientation.upright(image, turn), orientation.upright(thumbnail, turn), marks
 
 

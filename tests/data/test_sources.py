@@ -110,6 +110,15 @@ def test_near_copies_of_test_images_are_neither_trained_on_nor_scored_later(tmp_
     assert scored["images"] == 8
 
 
+def test_a_lossless_copy_of_a_large_jpeg_of_odd_size_is_not_trained_on(tmp_path, rng):
+    write_classes(tmp_path / "train", {"a": 2, "b": 2})
+    (tmp_path / "test/a").mkdir(parents=True)
+    for n, size in enumerate([(500, 333), (771, 513), (1500, 1025), (257, 257)] * 2):
+        scene(rng).resize(size).save(path := tmp_path / f"test/a/{n}.jpg")
+        Image.open(path).save(tmp_path / f"train/a/copy {n}.png")
+    assert sizes(load(tmp_path)) == (4, 0, 8)
+
+
 def test_one_test_row_with_two_labels_does_not_change_the_task(tmp_path, capsys):
     paths = sorted(write_classes(tmp_path, {"a": 4, "b": 4}).glob("*/*"))
     rows = [f"{p},{p.parent.name},{'test' if p.stem in '01' else 'train'}" for p in paths]
