@@ -31,7 +31,7 @@ def check(path: Path, overwrite: bool) -> None:
 @contextlib.contextmanager
 def writing(path: Path, overwrite: bool) -> Iterator[Path]:
     """`files.replacing`, for a path that passes `check` at that moment."""
-    with files.replacing(path) as partial:
+    with files.replacing(Path(os.path.realpath(path)) if path.is_symlink() else path) as partial:
         yield partial
         check(path, overwrite)
     with contextlib.suppress(OSError):  # Without the note, replacing it takes --overwrite.

@@ -10,7 +10,7 @@ from ccgan_tf.config.command_options import EvaluateOptions
 from ccgan_tf.config.settings import Settings
 from ccgan_tf.data import assembly, sources
 from ccgan_tf.data.dataset import Split
-from ccgan_tf.data.entries import name_key
+from ccgan_tf.data.entries import class_key
 from ccgan_tf.inference.classifier import Classifier
 from ccgan_tf.results.records import ScoredRun, Summary
 from ccgan_tf.results.scoring import score_run
@@ -47,8 +47,8 @@ def score_runs(runs: Sequence[Run], options: EvaluateOptions) -> list[ScoredRun]
         if key not in splits:
             splits[key] = (_new_split if options.dataset else _own_split)(settings, options)
         baseline = Classifier.load(run.baseline) if run.scored and run.baseline.scored else None
-        classifier, is_new = Classifier.load(run), bool(options.dataset)
-        evaluation = score_run(run, classifier, splits[key], baseline, options.eval_crops, is_new)
+        classifier = Classifier.load(run)
+        evaluation = score_run(run, classifier, splits[key], baseline, options.eval_crops)
         evaluation["dataset"] = options.dataset or config.dataset
         scored.append(ScoredRun(run, evaluation))
     if not scored:
@@ -58,7 +58,7 @@ def score_runs(runs: Sequence[Run], options: EvaluateOptions) -> list[ScoredRun]
 
 def _own_split(settings: Settings, options: EvaluateOptions) -> Split | None:
     dataset = sources.reload(settings, options.data_dir, options.eval_split)
-    same_classes = list(map(name_key, dataset.classes)) == list(map(name_key, settings.classes))
+    same_classes = list(map(class_key, dataset.classes)) == list(map(class_key, settings.classes))
     if not same_classes or dataset.multi_label != settings.multi_label:
         raise UserError(
             f"The classes of {settings.config.dataset} have changed since training: "
@@ -86,7 +86,9 @@ def _new_split(settings: Settings, options: EvaluateOptions) -> Split:
         )
     entries = [entry for entry in entries if entry.split == name]
     known = assembly.label_set(tuple(settings.classes))
-    unknown = sorted({label for e in entries for label in e.labels if name_key(label) not in known})
+    unknown = sorted(
+        {label for e in entries for label in e.labels if class_key(label) not in known}
+    )
     usable = [entry for entry in entries if assembly.label_set(entry.labels) & known]
     if not usable:
         raise UserError(

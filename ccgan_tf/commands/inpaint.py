@@ -3,6 +3,7 @@
 import collections
 import functools
 import itertools
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypedDict
@@ -123,15 +124,17 @@ def _targets(paths: Sequence[str], out: Path | None, options: InpaintOptions) ->
     """Where the full-size results go. No result may replace an input or another result."""
     folder = options.out_dir
     targets = {path: Path(folder, Path(path).stem + ".png") for path in paths} if folder else {}
-    written = collections.Counter(path.resolve() for path in [*targets.values(), out] if path)
+    written = collections.Counter(
+        os.path.realpath(path) for path in [*targets.values(), out] if path
+    )
     for path in filter(None, [*paths, options.mask_file]):
-        if Path(path).resolve() in written:
+        if os.path.realpath(path) in written:
             raise UserError(f"A result would replace {path}: choose another --out or --out_dir.")
     for target, times in written.items():
         if times > 1:
             raise UserError(
                 f"Several images would be written to {target}: give them distinct names."
             )
-    for target in filter(None, [*targets.values(), out]):
-        outputs.check(target, options.overwrite)
+    for result in results:
+        outputs.check(result, options.overwrite)
     return targets

@@ -11,9 +11,9 @@ from ccgan_tf.base import console
 from ccgan_tf.base.errors import UserError
 from ccgan_tf.config.intake import Intake
 from ccgan_tf.config.options import Config
-from ccgan_tf.data import holdout
+from ccgan_tf.data import holdout, identity
 from ccgan_tf.data.dataset import Dataset, Images, Split
-from ccgan_tf.data.entries import Entry, class_names, name_key
+from ccgan_tf.data.entries import Entry, class_key, class_names, name_key
 from ccgan_tf.data.holdout import HOLDOUT
 from ccgan_tf.data.loading import load_files
 from ccgan_tf.data.names import SPLIT_NAMES
@@ -53,8 +53,8 @@ def labeled_split(
     name: str, entries: Sequence[Entry], images: Images, classes: Sequence[str], multi_label: bool
 ) -> Split:
     """Numbers the entries' labels by `classes`. Other labels are left out of multi-label rows."""
-    number = {name_key(label): k for k, label in enumerate(classes)}
-    number_of = functools.cache(lambda label: number.get(name_key(label)))
+    number = {class_key(label): k for k, label in enumerate(classes)}
+    number_of = functools.cache(lambda label: number.get(class_key(label)))
     if not multi_label:
         return Split(name, images, np.array([number_of(e.labels[0]) for e in entries], np.int32))
     labels = np.zeros((len(entries), len(classes)), np.int8)
@@ -65,7 +65,7 @@ def labeled_split(
 
 @functools.lru_cache(maxsize=4096)
 def label_set(labels: tuple[str, ...]) -> frozenset[str]:
-    return frozenset(map(name_key, labels))
+    return frozenset(map(class_key, labels))
 
 
 def assemble(listed: Listed, config: Config) -> Dataset:
@@ -103,11 +103,15 @@ def assemble(listed: Listed, config: Config) -> Dataset:
     def where(chosen: list[int]) -> Images:
         return images[np.array(chosen, int)]
 
+    held_out = split(scored) if scored else None
+    if held_out and scored != "test" and intake.version > 1:  # Choices are made on its score.
+        test = where([n for n, entry in enumerate(entries) if entry.split == "test"])
+        held_out = held_out[~identity.are_copies(held_out.images.identities(), test.identities())]
     dataset = Dataset(
         classes,
         split(train),
         where([n for n, e in kept.items() if e.split == train and not e.labels]),
-        (split(scored) or None) if scored else None,
+        held_out or None,
         reserved=where([n for n, e in kept.items() if e.split != train]),
         intake=intake,
     )
@@ -164,11 +168,5 @@ def merge_copies(
     if conflicts:
         heading = "copies of one picture have different labels, so it is left without a label:"
         console.warn(console.listing(heading, conflicts))
-    say_left_out(leaks)
+    holdout.say_left_out(leaks)
     return dict(sorted(kept.items()))
-
-
-def say_left_out(count: int) -> None:
-    if count:
-        images = console.counted(count, "image")
-        console.say(f"Left out of training as copies of held-out images: {images}.")

@@ -12,8 +12,9 @@ from ccgan_tf.config.intake import ORDINARY, Intake
 
 def digest_of(pixels: np.ndarray) -> int:
     """A signed 64-bit hash of an array."""
-    digest = hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).digest()
-    return int.from_bytes(digest[:8], "big", signed=True)
+    digest = hashlib.sha256(repr(pixels.shape).encode())
+    digest.update(np.ascontiguousarray(pixels).view(np.uint8).data)
+    return int.from_bytes(digest.digest()[:8], "big", signed=True)
 
 
 class Store(Protocol):
@@ -168,6 +169,11 @@ class Dataset:
     def pool(self) -> Images:
         """The images that are used without labels, which include the labeled ones."""
         return self.labeled.images + self.unlabeled
+
+    @property
+    def out_of_bounds(self) -> Images:
+        """The images of which training may see no copy."""
+        return self.reserved + (self.held_out.images if self.held_out else Images())
 
     def examples(self, count: int, seed: int) -> Images:
         """Images to show: held-out ones, if there are any."""

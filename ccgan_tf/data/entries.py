@@ -1,6 +1,7 @@
 """What a folder or a CSV file says about one image, and the names used in it."""
 
 import collections
+import re
 import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -24,11 +25,16 @@ def name_key(name: str) -> str:
     return tidy(name).casefold()
 
 
+def class_key(name: str) -> str:
+    """The same for classes, where pandas' 1.0 is 1."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", name_key(name))
+
+
 def class_names(labels: Iterable[str]) -> list[str]:
     """The distinct classes in alphabetical order, each in its most common spelling."""
     counts = collections.Counter(labels)
     rarest_first = sorted(counts, key=lambda name: (counts[name], name))
-    spelling = {name_key(name): tidy(name) for name in rarest_first}
+    spelling = {class_key(name): tidy(name) for name in rarest_first}
     for name in spelling.values():
         if any(unicodedata.category(letter) in ("Cs", "Cc") for letter in name):
             raise UserError(f"The class name {name!r} is not plain text: rename it.")

@@ -1,9 +1,12 @@
-"""Sets some labeled images aside for the score, where the data has no split for that."""
+"""Sets labeled images aside where no split is held out, and keeps copies of them from training."""
 
 import dataclasses
+import os
 
 import numpy as np
 
+from ccgan_tf.base import console
+from ccgan_tf.base.errors import UserError
 from ccgan_tf.data import identity
 from ccgan_tf.data.dataset import Dataset, Split
 
@@ -22,6 +25,31 @@ def set_aside(dataset: Dataset, share: float, seed: int) -> Dataset:
     return dataclasses.replace(dataset, labeled=labeled[~aside], held_out=held_out)
 
 
+def keep_apart(dataset: Dataset) -> Dataset:
+    """Leaves near-copies of held-out pictures out of the labeled images and the pool."""
+    if not (dataset.reserved or dataset.unlabeled):  # `set_aside` has taken whole groups.
+        return dataset
+    copied = identity.are_copies(dataset.pool.identities(), dataset.out_of_bounds.identities())
+    say_left_out(copied.sum(), "near-copies")
+    labeled, unlabeled = np.split(copied, [len(dataset.labeled)])
+    dataset = dataclasses.replace(
+        dataset, labeled=dataset.labeled[~labeled], unlabeled=dataset.unlabeled[~unlabeled]
+    )
+    if labeled.any() and not dataset.counts().all():
+        name = dataset.classes[int(dataset.counts().argmin())]
+        raise UserError(
+            f"Every training image of {name!r} is a copy of a held-out one: add other pictures, "
+            "or put each picture and its copies in one split."
+        )
+    return dataset
+
+
+def say_left_out(count: int, kind: str = "copies") -> None:
+    if count:
+        images = console.counted(count, "image")
+        console.say(f"Left out of training as {kind} of held-out images: {images}.")
+
+
 def _lots(hashes: np.ndarray, seed: int) -> np.ndarray:
     """A uniform uint64 for each hash, which depends on nothing else but the seed."""
     multiplier = np.random.default_rng(seed).integers(2**63, dtype=np.uint64) | np.uint64(1)
@@ -33,7 +61,10 @@ def _by_lot(labeled: Split, classes: int, share: float, seed: int) -> np.ndarray
 
     Only a class so small that chance would hold out none of it, or too much, is evened out.
     """
-    best, group_of = np.unique(identity.originals(labeled.images.identities()), return_inverse=True)
+    # Of copies as large as each other, "photo.jpg" draws the lot, and not "photo (1).jpg".
+    lengths = np.array([len(os.path.basename(name)) for name in labeled.images.names()])
+    originals = identity.originals(labeled.images.identities(), ranks=lengths)
+    best, group_of = np.unique(originals, return_inverse=True)
     lots = _lots(best, seed) / 2**64
     aside, settled = lots < share, np.zeros(len(best), bool)
     by_class = (np.unique(group_of[labeled.members(k)]) for k in range(classes))

@@ -11,13 +11,15 @@ from ccgan_tf.data.dataset import Images
 _WORTH_SAYING = 10_000  # Pictures. Grouping fewer takes a few seconds at most.
 
 
-def originals(identities: np.ndarray) -> np.ndarray:
+def originals(identities: np.ndarray, ranks: np.ndarray | None = None) -> np.ndarray:
     """For each picture, the identity of the best in its group of copies.
 
-    That is the largest, so a further small copy does not change it. A picture whose thumbnail is
-    not in the cache is alone in its group.
+    That is the largest, so a further small copy does not change it, and then the one of the lowest
+    rank. A picture whose thumbnail is not in the cache is alone in its group.
     """
-    cache, (distinct, positions) = PictureCache(), np.unique(identities, return_inverse=True)
+    cache = PictureCache()
+    distinct, first_seen, positions = np.unique(identities, return_index=True, return_inverse=True)
+    ranks = np.zeros(len(distinct)) if ranks is None else ranks[first_seen]
     shapes = cache.shapes(distinct)
     is_known, best = shapes[:, 0] > 0, distinct.copy()
     known, shapes = distinct[is_known], shapes[is_known]
@@ -28,10 +30,8 @@ def originals(identities: np.ndarray) -> np.ndarray:
         return copies.groups(lambda rows: cache.thumbnails(known[rows]), shapes)
 
     if len(known):
-        groups, largest_first = (
-            cache.grouping(known, compute),
-            np.argsort(-shapes.prod(1), kind="stable"),
-        )
+        groups = cache.grouping(known, compute)
+        largest_first = np.lexsort([ranks[is_known], -shapes.prod(1)])
         numbers, first = np.unique(groups[largest_first], return_index=True)
         best[is_known] = known[largest_first[first]][np.searchsorted(numbers, groups)]
     return np.asarray(best[positions])

@@ -18,25 +18,26 @@ SPLIT_NAMES = {
 SPLITS = "train", "val", "test", "unlabeled"
 
 _FILLER = r"(?:set|data|split|images?|imgs?|photos?|pics?|files?|public|private|final|v?\d)*"
+_POOL = rf"{_FILLER}(?:train(?:ing)?|pool|extra|more)?{_FILLER}"
 _IMAGE = r"(?:image|img|photo|picture|pic|file)"
 
 # Each pattern matches a whole name, in lower case and without its spaces and punctuation.
 _USUAL = {
     # Splits, as folders or cells.
-    "train": rf"{_FILLER}(?:train(?:ing)?(?:val)?|trn){_FILLER}",
+    "train": rf"{_FILLER}(?:train(?:ing)?(?:val)?|trn|labell?ed){_FILLER}",
     "val": rf"{_FILLER}(?:val|valid|validation|validate|dev){_FILLER}",
     "test": rf"{_FILLER}(?:test|testing|tst|eval|evaluation|holdout|heldout){_FILLER}",
-    "unlabeled": rf"{_FILLER}(?:(?:un|not?|non|without|to|tobe)label(?:s|l?ed)?|unsup(?:ervised)?"
-    rf"|un(?:annotated|tagged|sorted|classified|categori[sz]ed)){_FILLER}",
+    "unlabeled": rf"{_POOL}(?:(?:un|not?|non|without|to|tobe|needs)label(?:s|l?ed|l?ing)?"
+    rf"|unsup(?:ervised)?|un(?:annotated|tagged|sorted|classified|categori[sz]ed)){_POOL}",
     "split or class": r"dev|eval|evaluation|holdout|heldout|validate|tst",
     "unlabeled or class": r".*pred(?:ict)?|pool|unknown",
     "image folder": rf"(?:jpeg|all)?{_IMAGE}s",
     # Headers.
     "path column": rf"(?:rel|relative|full)?(?:{_IMAGE}+(?:path|name|url|uri)?|path|url|fname)s?",
     "id column": rf"{_IMAGE}*(?:id|idcode|uuid|name|stem|number|no)s?",
-    "label column": rf"{_IMAGE}?(?:true|exact)?(?:labels?|class(?:es)?|tags?|categor(?:y|ies)"
-    r"|targets?|species|breed|diagnosis|dx|choices?|classification|annotation|groundtruth)"
-    r"(?:name|id|index|idx)?s?",
+    "label column": rf"{_IMAGE}?(?:true|exact|class|finding)?(?:labels?|class(?:es)?|tags?"
+    r"|categor(?:y|ies)|targets?|species|breed|diagnosis|dx|choices?|classification|annotation"
+    r"|groundtruth)(?:name|id|index|idx|text)?s?",
     "exact column": r"exactlabel",
     "tags column": rf"{_IMAGE}?tags",
     "plural column": rf"{_IMAGE}?(?:labels|classes|categories|targets|choices)",
@@ -92,6 +93,10 @@ def means_unlabeled(name: str, others: Collection[str]) -> bool:
     """`no_label` does, but not beside `torn_label`: then the photos are of labels."""
     if name.strip().casefold() in SPLIT_NAMES:
         return split_named(name) == "unlabeled"
+    if len(others) > 2 and name.casefold().removeprefix("un") in map(
+        str.casefold, {*others} - {name}
+    ):
+        return False  # As in sorted, unsorted and mixed.
     return split_named(name) == "unlabeled" and not any(
         "label" in words(other) and split_named(other) != "unlabeled" for other in others
     )

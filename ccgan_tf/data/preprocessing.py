@@ -53,15 +53,16 @@ def decompress(data: tf.Tensor, shape: tf.Tensor, side: int, intake: Intake) -> 
     """uint8 [H, W, 3] as the file stores it, in enough detail for `side`."""
     with tf.control_dependencies([shape]):
         data = tf.identity(data)
-    decoders = [
-        lambda ratio=ratio: tf.io.decode_jpeg(data, 3, ratio, dct_method="INTEGER_ACCURATE")
-        for ratio in (1, 2, 4, 8)
-    ]
+    decoders = [lambda ratio=ratio: decode_jpeg(data, ratio) for ratio in (1, 2, 4, 8)]
     return tf.cond(
         is_format(data, JPEG),
         lambda: tf.switch_case(jpeg_halvings(shape, side), decoders),
         lambda: _png(data, intake),
     )
+
+
+def decode_jpeg(data: tf.Tensor, ratio: int = 1) -> tf.Tensor:
+    return tf.io.decode_jpeg(data, 3, ratio, dct_method="INTEGER_ACCURATE")  # As Pillow does.
 
 
 def png_depth(data: tf.Tensor) -> tf.Tensor:

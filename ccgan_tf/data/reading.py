@@ -24,7 +24,9 @@ from ccgan_tf.data.preprocessing import JPEG, PNG, is_format
 
 _CHUNK = 32
 _FEW = 64  # Files. So few are decoded sooner than a graph for them is built.
-_IDENTITY_SIDE = 64  # A JPEG is identified by its pixels as they are decompressed for this side.
+_IDENTITY_SIDE = 64  # A JPEG's thumbnail is made from its pixels as decompressed for this side.
+# Pixels. Up to so many, a JPEG is identified at its full size, just as a lossless copy of it is.
+_IDENTIFIED_IN_FULL = 2_100_000
 _LARGE = 30_000_000  # Pixels. Such files are read one at a time, unless the decoder shrinks them.
 _one_large_file = threading.Lock()
 
@@ -102,12 +104,15 @@ def of_pixels(pixels: np.ndarray, side: int, intake: Intake, identify: bool) -> 
     standardized = standardize(rgb).numpy()
     if not identify:
         return Decoded(standardized)
-    own, stored = tones.measure(pixels), rgb
-    if own.kind != tones.Kind.ORDINARY:  # Its thumbnail must not depend on the set.
-        stored = tf.constant(np.ascontiguousarray(pixels).view(np.uint8))
+    own = tones.measure(pixels)
+    if own.kind == tones.Kind.ORDINARY:
+        fingerprint = _fingerprint(rgb)
+    else:  # Neither its identity nor its thumbnail may depend on the set.
+        fingerprint = digest_of(pixels)
+        del rgb
         rgb = tf.constant(tones.to_rgb(pixels, tones.fit_coarsely(own)))
     height, width = pixels.shape[:2]
-    identity = digest_of(np.array([_fingerprint(stored), height, width, 1], np.int64))
+    identity = digest_of(np.array([fingerprint, height, width, 1], np.int64))
     return Decoded(standardized, Picture(identity, height, width, thumbnail(rgb).numpy(), own))
 
 
@@ -200,10 +205,13 @@ def _identified(data: tf.Tensor, side: int) -> tuple[tf.Tensor, tf.Tensor, tf.Te
             lambda: preprocessing.decompress(data, shape, side, ORDINARY),
             lambda: pixels,
         )
-    marks = tf.stack(
-        [_fingerprint(pixels), *tf.unstack(tf.cast(shape, tf.int64)), tf.cast(turn, tf.int64)]
-    )
     shrunk_by = 2 ** tf.where(is_jpeg, preprocessing.jpeg_halvings(shape, _IDENTITY_SIDE), 0)
+    fingerprint = tf.cond(
+        (shrunk_by > 1) & (tf.reduce_prod(shape) <= _IDENTIFIED_IN_FULL),
+        lambda: _fingerprint(preprocessing.decode_jpeg(data)),
+        lambda: _fingerprint(pixels),
+    )
+    marks = tf.stack([fingerprint, *tf.unstack(tf.cast(shape, tf.int64)), tf.cast(turn, tf.int64)])
     image = preprocessing.standardize(own, side, shape)
     thumbnail = _thumbnail(pixels, shape / shrunk_by)
     return orientation.upright(image, turn), orientation.upright(thumbnail, turn), marks

@@ -12,9 +12,9 @@ from ccgan_tf.base.errors import UserError
 from ccgan_tf.config.intake import ORDINARY, Intake
 from ccgan_tf.config.options import Config
 from ccgan_tf.config.settings import Settings
-from ccgan_tf.data import decoding, identity
-from ccgan_tf.data.assembly import assemble, read_entries, say_left_out
-from ccgan_tf.data.dataset import Dataset, Images
+from ccgan_tf.data import decoding, holdout, identity
+from ccgan_tf.data.assembly import assemble, read_entries
+from ccgan_tf.data.dataset import Dataset
 from ccgan_tf.data.entries import Entry
 from ccgan_tf.data.readers import demo, stl10, voc
 from ccgan_tf.data.readers.catalog import fixed_side, read_catalog
@@ -58,23 +58,14 @@ def load(
 
     `intake` is that of a run that has begun. `entries` saves listing a folder or table again.
     """
-    dataset = _read(config, intake, entries)
-    built_in = config.dataset in _READERS
-    further = Images()
-    if config.unlabeled:
-        further = _further_pool(dataset, config.unlabeled, config.load_size)
-    if built_in and not further:  # Its splits are fixed.
-        return dataset
-    held_out = dataset.reserved + (dataset.held_out.images if dataset.held_out else Images())
-    if not built_in:
-        return _without_copies(
-            dataclasses.replace(dataset, unlabeled=dataset.unlabeled + further), held_out
-        )
-    if dataset.intake.version > 1:
-        identity.make_known(held_out)
-    copied = identity.are_copies(further.identities(), held_out.identities())
-    say_left_out(copied.sum())
-    return dataclasses.replace(dataset, unlabeled=dataset.unlabeled + further[~copied])
+    if config.dataset_is_path:
+        entries = (entries or list_entries(config.dataset, config.unlabeled)) + _pool_of(config)
+        dataset = assemble(read_entries(entries, config.load_size, intake), config)
+        return holdout.keep_apart(dataset)
+    dataset = _read(config, intake)
+    if config.dataset not in _READERS:  # The splits of the others are fixed.
+        dataset = holdout.keep_apart(dataset)
+    return _with_further_pool(dataset, config) if config.unlabeled else dataset
 
 
 def reload(
@@ -85,10 +76,10 @@ def reload(
     config = config.changed(
         data_dir=data_dir or config.data_dir, eval_split=eval_split or config.eval_split
     )
-    return _read(config, settings.intake, None)
+    return _read(config, settings.intake)
 
 
-def _read(config: Config, intake: Intake | None, entries: list[Entry] | None) -> Dataset:
+def _read(config: Config, intake: Intake | None) -> Dataset:
     name, side = config.dataset, config.load_size
     if name in _READERS:
         intake = intake or ORDINARY
@@ -97,8 +88,7 @@ def _read(config: Config, intake: Intake | None, entries: list[Entry] | None) ->
         return assemble(
             read_catalog(name.removeprefix("tfds:"), config.data_dir, side, intake), config
         )
-    entries = entries or list_entries(name, config.unlabeled)
-    return assemble(read_entries(entries, side, intake), config)
+    return assemble(read_entries(list_entries(name, config.unlabeled), side, intake), config)
 
 
 def recall_pictures(settings: Settings, trained_on: np.ndarray) -> None:
@@ -107,9 +97,8 @@ def recall_pictures(settings: Settings, trained_on: np.ndarray) -> None:
     if settings.intake.version == 1 or config.dataset in _READERS or identity.are_known(trained_on):
         return
     with contextlib.suppress(UserError):
-        dataset = reload(settings)
-        if config.unlabeled:
-            _further_pool(dataset, config.unlabeled, config.load_size)
+        reload(settings)
+        read_entries(_pool_of(config), config.load_size, settings.intake)
     if not identity.are_known(trained_on):
         console.warn(
             "some of the run's images are gone, so only exact copies of those are recognized."
@@ -121,34 +110,24 @@ def is_gone(config: Config) -> bool:
     return config.dataset != "demo" and not Path(place).exists()
 
 
-def _further_pool(dataset: Dataset, folder: str, side: int) -> Images:
-    """The folder's pictures, each once, without those that the pool has already."""
-    images = read_entries(
-        [Entry(path) for path in find_images(folder)], side, dataset.intake
-    ).images
-    if not images:
-        raise UserError(f"--unlabeled={folder} holds no readable images: check the path.")
+def _pool_of(config: Config) -> list[Entry]:
+    entries = [Entry(path) for path in find_images(config.unlabeled)] if config.unlabeled else []
+    if config.unlabeled and not entries:
+        raise UserError(f"--unlabeled={config.unlabeled} holds no images: check the path.")
+    return entries
+
+
+def _with_further_pool(dataset: Dataset, config: Config) -> Dataset:
+    """Adds each picture of `--unlabeled` to a published set, unless that has it already."""
+    images = read_entries(_pool_of(config), config.load_size, dataset.intake).images
     identities = images.identities()
     first = np.sort(np.unique(identities, return_index=True)[1])
-    return images[first[~np.isin(identities[first], dataset.pool.identities())]]
-
-
-def _without_copies(dataset: Dataset, held_out: Images) -> Dataset:
-    if not (dataset.reserved or dataset.unlabeled):  # The holdout has taken whole groups.
-        return dataset
-    copied = identity.are_copies(dataset.pool.identities(), held_out.identities())
-    say_left_out(copied.sum())
-    labeled, unlabeled = np.split(copied, [len(dataset.labeled)])
-    dataset = dataclasses.replace(
-        dataset, labeled=dataset.labeled[~labeled], unlabeled=dataset.unlabeled[~unlabeled]
-    )
-    if labeled.any() and not dataset.counts().all():
-        name = dataset.classes[int(dataset.counts().argmin())]
-        raise UserError(
-            f"Every training image of {name!r} is a copy of a held-out one: add other pictures, "
-            "or put each picture and its copies in one split."
-        )
-    return dataset
+    images = images[first[~np.isin(identities[first], dataset.pool.identities())]]
+    if dataset.intake.version > 1:
+        identity.make_known(dataset.out_of_bounds)
+    copied = identity.are_copies(images.identities(), dataset.out_of_bounds.identities())
+    holdout.say_left_out(copied.sum())
+    return dataclasses.replace(dataset, unlabeled=dataset.unlabeled + images[~copied])
 
 
 def for_fold(dataset: Dataset, config: Config) -> Dataset:

@@ -7,9 +7,8 @@ import numpy as np
 
 from ccgan_tf.config.intake import Intake, Range
 
-_NO_DATA = -9999, -32768  # What maps and scans hold outside their area, besides NaN.
 _MEASURED_PIXELS = 1 << 20
-_FAINT = 56  # A drawing with nothing this far from the ground cannot be made out.
+_FAINT = 56  # What is nearer than this to the ground cannot be made out.
 
 
 class Kind(enum.IntEnum):
@@ -34,7 +33,7 @@ def measure(pixels: np.ndarray) -> Tones:
     stride = int(np.sqrt(pixels.shape[0] * pixels.shape[1] / _MEASURED_PIXELS)) + 1
     colour, alpha = _split(pixels[::stride, ::stride])
     if pixels.dtype != np.uint8:
-        values = colour[(np.abs(colour) < 1e30) & ~np.isin(colour, _NO_DATA)]
+        values = _without_no_data(colour[np.isfinite(colour)].astype(float))
         outliers = values.size // 1000 and 1 + values.size // 10_000  # Hot and dead pixels.
         ends = [outliers, values.size - 1 - outliers]
         low, high = np.partition(values, ends)[ends].tolist() if values.size else (0, 0)
@@ -42,7 +41,19 @@ def measure(pixels: np.ndarray) -> Tones:
     if alpha is None or pixels[..., -1].min() == 255:
         return Tones()
     drawn = colour[alpha[..., 0] >= alpha.max() / 2]
-    return Tones(Kind.TRANSPARENT, np.percentile(drawn.min(1), 10), np.percentile(drawn.max(1), 90))
+    return Tones(Kind.TRANSPARENT, np.percentile(drawn.max(1), 2), np.percentile(drawn.min(1), 98))
+
+
+def _without_no_data(values: np.ndarray) -> np.ndarray:
+    """Maps and scans mark what is outside their area by one value, far from all the others."""
+    if not values.size:
+        return values
+    least, greatest = values.min(), values.max()
+    inner = values[(values > least) & (values < greatest)]
+    if len(np.unique(inner[:: len(inner) // 1000 + 1])) < 16:
+        return values
+    reach = 3 * np.ptp(inner)
+    return np.asarray(values[(values > inner.min() - reach) & (values < inner.max() + reach)])
 
 
 def fit(tones: np.ndarray) -> Intake:
@@ -52,18 +63,18 @@ def fit(tones: np.ndarray) -> Intake:
     if integer_range and integer_range[0] >= 0 and 0.75 < np.diff(integer_range) / 65535 <= 1:
         integer_range = None  # They use their 16 bits.
 
-    def lost_drawings(ground: int) -> int:
-        return int((np.abs(drawings - ground).max(1) < _FAINT).sum())
-
-    return Intake(integer_range, _range(floats), ground=min((255, 0, 128), key=lost_drawings))
+    near = {ground: np.abs(drawings - ground) < _FAINT for ground in (255, 0, 128)}
+    hidden = {255: near[255][:, 1].sum(), 0: near[0][:, 0].sum(), 128: near[128].all(1).sum()}
+    return Intake(integer_range, _range(floats), ground=min(hidden, key=hidden.__getitem__))
 
 
 def fit_coarsely(tones: Tones) -> Intake:
     """For one file. A range is widened to a power of 4, so that a camera's frames share theirs."""
     kind, low, high = tones
     if kind != Kind.TRANSPARENT and high > low:
-        unit = 4 ** np.ceil(np.log2(high - low) / 2)
-        low, high = np.floor(low / unit) * unit, np.ceil(high / unit) * unit
+        # A resized copy overshoots a little, and must not get the next power.
+        unit = 4 ** np.ceil(np.log2((high - low) / 1.4) / 2)
+        low, high = np.floor(low / unit + 0.2) * unit, np.ceil(high / unit - 0.2) * unit
     return fit(np.array([[kind, low, high]]))
 
 
@@ -71,6 +82,9 @@ def _range(ends: np.ndarray) -> Range | None:
     """What all but a few odd files lie within."""
     if not len(ends):
         return None
+    spans = ends[:, 1] - ends[:, 0]
+    if usual := np.percentile(spans, 90, method="lower"):
+        ends = ends[spans <= 4 * usual]  # Such as a 16-bit file among 12-bit ones.
     low = float(np.percentile(ends[:, 0], 2, method="nearest"))
     high = float(np.percentile(ends[:, 1], 98, method="nearest"))
     return (low, high) if high > low else None

@@ -11,7 +11,7 @@ from ccgan_tf.data import identity, sources
 from ccgan_tf.data.dataset import Split
 from ccgan_tf.inference.classifier import Classifier
 from ccgan_tf.results import metrics
-from ccgan_tf.results.records import ClassScore, Comparison, Evaluation, Figures, Mistake
+from ccgan_tf.results.records import ClassScore, Comparison, Evaluation, Figures, Interval, Mistake
 from ccgan_tf.run import Run
 
 MISTAKES = 24
@@ -23,14 +23,14 @@ def score_run(
     split: Split | None,
     baseline: Classifier | None = None,
     crops: int | None = None,
-    is_new: bool = False,
+    just_trained: bool = False,
 ) -> Evaluation:
     """The score on the split's images that the run never saw. Without a split, it is None.
 
-    `is_new` says that the split is not the one that was kept from the run's training.
+    `just_trained` says that this very split was kept apart from the run's training.
     """
     settings, config = run.settings, run.settings.config
-    split, crops = split and _unseen(split, run, is_new), crops or config.eval_crops
+    split, crops = split and _unseen(split, run, just_trained), crops or config.eval_crops
     evaluation = Evaluation(
         run=str(run.path),
         fold=int(config.fold),
@@ -55,10 +55,26 @@ def score_run(
     if baseline:
         other = _probabilities(baseline, split, crops)
         figures["baseline"] = _compare(probabilities, other, split.labels, baseline.checkpoint)
-    return {**evaluation, "score": metrics.score(probabilities, split.labels), **figures}
+    score = metrics.score(probabilities, split.labels)
+    if not split.official:
+        _allow_for_copies(figures, score, split)
+    return {**evaluation, "score": score, **figures}
 
 
-def _unseen(split: Split, run: Run, is_new: bool) -> Split:
+def _allow_for_copies(figures: Figures, score: float, split: Split) -> None:
+    """Widens the intervals to those of as many images as there are distinct pictures."""
+    factor = (len(split) / len(np.unique(identity.originals(split.images.identities())))) ** 0.5
+
+    def widened(interval: Interval, centre: float, least: float) -> Interval:
+        low, high = np.clip(centre + factor * (np.array(interval) - centre), least, 1).tolist()
+        return low, high
+
+    figures["interval"] = widened(figures["interval"], score, 0)
+    if baseline := figures.get("baseline"):
+        baseline["gain_interval"] = widened(baseline["gain_interval"], baseline["gain"], -1)
+
+
+def _unseen(split: Split, run: Run, just_trained: bool) -> Split:
     """Leaves out the pictures that the run was trained on, with or without their labels."""
     backbone = run.settings.config.backbone
     if split.official and not backbone:  # Its protocol scores every image.
@@ -66,8 +82,8 @@ def _unseen(split: Split, run: Run, is_new: bool) -> Split:
     identities, trained_on = split.images.identities(), run.trained_on()
     # A run of format version 1 that gave this one its trunk has recorded digests.
     seen = np.isin(identities, trained_on) | np.isin(split.images.digests(), trained_on)
-    # Copies were kept from training, unless the data has changed or an earlier run had other data.
-    if is_new or seen.any() or (backbone and not is_preset(backbone)):
+    # An earlier run may have had other data.
+    if not just_trained or seen.any() or (backbone and not is_preset(backbone)):
         sources.recall_pictures(run.settings, trained_on)
         seen |= identity.are_copies(identities, trained_on)
     if seen.all():

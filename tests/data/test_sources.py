@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import TINY, load, resolve, sizes, write_classes
+from helpers import TINY, copy_with, load, resolve, sizes, write_classes
 from PIL import Image
 
 import ccgan_tf
@@ -109,6 +109,20 @@ def test_near_copies_of_test_images_are_neither_trained_on_nor_scored_later(tmp_
     [scored] = ccgan_tf.evaluate(tmp_path / "run", dataset=tmp_path / "data/train")["runs"]
     assert scored["images"] == 8
 
+    # Copies among the scored images add nothing to the certainty.
+    write_with_copies(tmp_path / "new", tmp_path / "new", rng)
+    [scored] = ccgan_tf.evaluate(tmp_path / "run", dataset=tmp_path / "new")["runs"]
+    assert scored["images"] == 72
+    assert np.diff(scored["interval"]) > 0.3
+
+
+def test_a_run_is_not_scored_on_its_own_photos_after_they_were_saved_again(copy, photos, tmp_path):
+    data = shutil.copytree(photos, tmp_path / "data")
+    for path in data.glob("*/*"):
+        Image.open(path).resize((104, 80)).save(path)
+    run = copy_with(copy, tmp_path / "run", dataset=str(data))
+    assert ccgan_tf.evaluate(run)["runs"][0]["images"] < 0.6 * len(load(data).held_out)
+
 
 def test_a_lossless_copy_of_a_large_jpeg_of_odd_size_is_not_trained_on(tmp_path, rng):
     write_classes(tmp_path / "train", {"a": 2, "b": 2})
@@ -160,3 +174,40 @@ def test_labels_per_class_turns_the_rest_into_unlabeled_images(photos):
     assert len(first.pool) + len(first.held_out) == 69
     assert first.labeled.images.names() != second.labeled.images.names()
     assert first.held_out.images.names() == second.held_out.images.names()
+
+
+def test_a_copy_of_the_same_size_does_not_move_its_original(tmp_path, rng):
+    write_with_copies(tmp_path / "data", tmp_path / "unused", rng)
+    before = held_out_names(tmp_path / "data", holdout=0.4)
+    for path in list(tmp_path.glob("data/*/*")):
+        Image.open(path).save(path.with_stem(f"{path.stem} (1)"), quality=75)
+    after = held_out_names(tmp_path / "data", holdout=0.4)
+    assert (len(after), after > before) == (2 * len(before), True)
+
+
+def test_a_lossless_copy_of_one_frame_among_many_is_not_trained_on(tmp_path, rng):
+    bench = np.asarray(scene(rng).resize((400, 300)), float)
+    for n in range(24):
+        path = tmp_path / ("test" if n < 4 else "train") / "ab"[n % 2] / f"{n}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.uint8((bench + rng.normal(0, 3, bench.shape)).clip(0, 255))).save(path)
+    for path in tmp_path.glob("test/*/*"):
+        Image.open(path).save(tmp_path / "train" / path.parent.name / f"{path.stem}.png")
+    assert sizes(load(tmp_path)) == (20, 0, 4)
+
+
+def test_resized_copies_of_float_images_are_not_trained_on(tmp_path, rng):
+    write_classes(tmp_path / "train", {"a": 2, "b": 2})
+    (tmp_path / "test/a").mkdir(parents=True)
+    for n in range(6):
+        image = Image.fromarray(np.float32(np.asarray(scene(rng))[..., 0] / 100 - 0.7).clip(0, 1))
+        image.save(tmp_path / f"test/a/{n}.tif")
+        image.resize((120, 90), Image.Resampling.LANCZOS).save(tmp_path / f"train/a/{n}.tif")
+    assert sizes(load(tmp_path)) == (4, 0, 6)
+
+
+def test_val_loses_its_copies_of_test_images(tmp_path):
+    for split, seed in ("train", 0), ("val", 1), ("test", 2):
+        write_classes(tmp_path / split, {"a": 2, "b": 2}, seed)
+    shutil.copy(tmp_path / "test/a/0.jpg", tmp_path / "val/a/twin.jpg")
+    assert sizes(load(tmp_path, eval_split="val")) == sizes(load(tmp_path)) == (4, 0, 4)

@@ -30,7 +30,7 @@ def _write_results(job: Job) -> list[str]:
     console.say("Scoring the classifier, writing the report and exporting.")
     classifier = Classifier.load(run)
     baseline = Classifier.load(run.baseline) if run.baseline.scored else None
-    evaluation = score_run(run, classifier, job.dataset.held_out, baseline)
+    evaluation = score_run(run, classifier, job.dataset.held_out, baseline, just_trained=True)
     run.write_settings()  # Now with the lengths that were fitted.
     run.write_evaluation(evaluation)
     write_report(run.report, [ScoredRun(run, evaluation)], job.dataset)

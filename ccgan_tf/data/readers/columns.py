@@ -42,8 +42,10 @@ def label_column(sheet: Sheet, path: int) -> int | None:
         return exact[0]
     found = [n for n in _usual(sheet, "label column") if n != path and any(sheet.column(n))]
     others = [n for n, name in enumerate(sheet.header) if name and n != path]
-    if not found and len(others) == 1 and not _flag_columns(sheet) and _ticks(sheet, others[0]):
-        return others[0]  # One question with yes and no for answers, such as has_cactus.
+    if not found and len(others) == 1 and not _flag_columns(sheet):
+        # The y of a formula, or one question with yes and no for answers, such as has_cactus.
+        is_label = name_key(sheet.header[others[0]]) == "y" or _ticks(sheet, others[0])
+        return others[0] if is_label else None
     if len(found) < 2:
         return found[0] if found else None
     # Names and numbers may stand side by side, for the same classes.
@@ -77,6 +79,8 @@ def ticked_classes(sheet: Sheet, path: int) -> tuple[list[list[str]], list[int]]
         }  # Unlike is_bus, is_train.
     if len(ticks) < 2:
         raise _no_column(sheet, "label", "has the classes")
+    if any(sum(row) != 1 for row in zip(*ticks.values(), strict=True)):
+        _check_no_rival(sheet, [n for n in others if n not in ticks and n not in flags])
     headers = [tidy(sheet.header[n]) for n in ticks]
     classes = [name for name in headers if not names.means_unlabeled(name, headers)]
     console.say(f"{sheet.file}: these columns are read as classes: {', '.join(classes)}.")
@@ -85,6 +89,28 @@ def ticked_classes(sheet: Sheet, path: int) -> tuple[list[list[str]], list[int]]
         for row in zip(*ticks.values(), strict=True)
     ]
     return rows, list(ticks)
+
+
+def _check_no_rival(sheet: Sheet, columns: list[int]) -> None:
+    """Columns of yes and no may be mere notes, beside one with a few names that recur."""
+    for n in columns:
+        names_in = {cell for cell in sheet.column(n) if cell[:1].isalpha()}
+        if 1 < len(names_in) <= len(sheet.rows) / 2 and not _holds_splits(sheet, n):
+            raise UserError(
+                f"{sheet.file} may have its classes in {sheet.header[n]}, or in the columns of 0 "
+                "and 1: call that column label, or remove it."
+            )
+
+
+def check_no_row_of_zeros(sheet: Sheet, ticked: list[int], splits: list[str]) -> None:
+    """Such a row may show none of the classes, or may not have been looked at."""
+    for (number, cells), split in zip(sheet.rows.items(), splits, strict=True):
+        is_zero = all(cells[n] and _truth(cells[n]) is False for n in ticked)
+        if is_zero and names.split_named(split) != "unlabeled":
+            raise UserError(
+                f"{sheet.file}, row {number}, has none of the classes. If such images are a class, "
+                "add a column for it; if they are unlabeled, empty their cells."
+            )
 
 
 def _ticks(sheet: Sheet, column: int) -> list[bool] | None:
@@ -119,6 +145,8 @@ def split_cells(sheet: Sheet, taken: list[int]) -> list[str]:
         return sheet.column(exact[0])
     free = [n for n in range(len(sheet.header)) if n not in taken]
     found = {n: sheet.column(n) for n in free if _holds_splits(sheet, n)}
+    for n in free:
+        _check_not_a_coded_split(sheet, n, has_splits=bool(found))
     if flags := {n: split for n, split in _flag_columns(sheet).items() if n in free}:
         found[min(flags)] = _flagged_splits(sheet, flags)
     found = {n: cells for n, cells in found.items() if len(set(cells)) > 1}
@@ -126,6 +154,17 @@ def split_cells(sheet: Sheet, taken: list[int]) -> list[str]:
     if len(readings) > 1:
         raise _several(sheet, sorted(found), "split")
     return next(iter(found.values()), [""] * len(sheet.rows))
+
+
+def _check_not_a_coded_split(sheet: Sheet, column: int, has_splits: bool) -> None:
+    header, cells = sheet.header[column], set(sheet.column(column))
+    numbered = names.is_usual("split column", header) and cells <= {*"0123"}
+    ticked = names.split_named(header) in ("val", "test") and None not in map(_truth, cells)
+    if (numbered or ticked) and len(cells) > 1 and not has_splits:
+        raise UserError(
+            f"{sheet.file} may hold images out by its column {header}. If so, call it split and "
+            "write train, val or test in it; if not, rename it."
+        )
 
 
 def _holds_splits(sheet: Sheet, column: int) -> bool:
@@ -136,7 +175,10 @@ def _holds_splits(sheet: Sheet, column: int) -> bool:
     if not names.is_usual("split column", header):
         is_likely = splits == known or names.is_usual("split or other column", header)
         return is_likely and "train" in known and len(known) > 1
-    if len(known) > 1 or (splits == known and "" in cells and known - {"train"}):
+    starts = {cell[:3].casefold() for cell in cells}
+    if len(known) > 1 or ("train" in known and starts & {"tes", "val"}):
+        return True
+    if splits == known and "" in cells and known - {"train"}:
         return True
     return "train" in known and sum(names.split_named(c) == "train" for c in cells) > len(cells) / 2
 

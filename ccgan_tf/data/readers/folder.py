@@ -57,7 +57,8 @@ class _Layout:
             train = next(iter(splits))
             raise UserError(
                 f"{train} may be the training split, or a class beside {basename(unused[0])}. For "
-                f"a split, give --dataset={train}; for a class, move its images out of subfolders."
+                "splits, call them train, val and test; for a class, move its images out of "
+                "subfolders."
             )
         trained = {
             name_key(basename(child))
@@ -69,7 +70,10 @@ class _Layout:
             if folder in pools or splits.get(folder) == "unlabeled":
                 yield from map(Entry, self._walk.images(folder))
             elif folder in splits:
-                yield from self._by_class(self._unwrapped(folder), splits[folder], trained)
+                inner = self._unwrapped(folder)
+                yield from self._by_class(inner, splits[folder], trained)
+                for pool in sorted(self._pools(folder)) if inner != folder else ():
+                    yield from (Entry(path, (), splits[folder]) for path in self._walk.images(pool))
             elif folder in unused and splits:
                 console.warn(f"{folder} is not used: it is not train, val, test or unlabeled.")
             elif folder in unused:
@@ -88,10 +92,19 @@ class _Layout:
         )
         for child in folders:
             labels = () if child in pools else (basename(child),)
-            found = [Entry(path, labels, split) for path in self._walk.images(child)]
+            parts = (labels and split == "train" and self._splits_in_class(child)) or {child: split}
+            found = [
+                Entry(p, labels, parts[part]) for part in parts for p in self._walk.images(part)
+            ]
             if labels and not found:
                 console.warn(f"{child} holds no images, so it is no class.")
             yield from found
+
+    def _splits_in_class(self, folder: str) -> dict[str, str]:
+        """Those of cat/train and cat/test; none, unless they are all that the class holds."""
+        loose, folders = self._walk.children(folder)
+        splits = _splits_by_name(folders)
+        return splits if 1 < len(splits) == len(folders) and not loose else {}
 
     def _pools(self, parent: str) -> set[str]:
         """The subfolders of unlabeled images."""

@@ -31,6 +31,8 @@ def list_table(file: Path) -> list[Entry]:
     ticked, taken = columns.ticked_classes(sheet, path) if label is None else ([], [label])
     cells = list(map(label_cell, ticked)) if label is None else sheet.column(label)
     splits = columns.split_cells(sheet, [path, *taken])
+    if label is None:
+        columns.check_no_row_of_zeros(sheet, taken, splits)
     of_file = names.split_mentioned(file.stem)[0]
     rows = [
         Wanted(written, cell, names.split_named(split) if split else of_file)

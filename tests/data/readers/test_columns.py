@@ -41,7 +41,7 @@ def read(tmp_path):
         "path,label,type a.jpg,cat,train b.jpg,dog,bus",
         "path,label,set a.jpg,cat,test b.jpg,dog,control",
         "path,label,type a.jpg,cat,valid b.jpg,dog,valid",
-        "path,label,valid a.jpg,cat,1 b.jpg,dog,0",
+        "path,class_label a.jpg,cat b.jpg,dog",
         "path,label,split,set a.jpg,cat,train,train b.jpg,dog,train,test",
     ],
 )
@@ -73,13 +73,15 @@ def test_split_columns(read, header, cells, split):
     [
         ("path,label,split a.jpg,x,train b.jpg,y,unlabeled", "train:x train:"),
         (
-            "path,x,y,set a.jpg,1,1,test b.jpg,0,1,unlabeled c.jpg,0,0,train",
+            "path,x,y,set a.jpg,1,1,test b.jpg,0,1,unlabeled c.jpg,,,train",
             "test:x|y train: train:",
         ),
         ("path,bus,train,is_valid a.jpg,1,0,0 b.jpg,0,1,1", "train:bus val:train"),
         ("path,is_bus,is_train a.jpg,1,0 b.jpg,0,1", "train:is_bus train:is_train"),
         ("path,NA,none a.jpg,1,0 b.jpg,0,1", "train:NA train:none"),
         ("path,label a.jpg,train b.jpg,test", "train:train train:test"),
+        ("path,label,set a.jpg,x,labeled b.jpg,y,unlabeled", "train:x train:"),
+        ("path,y a.jpg,0 b.jpg,1 c.jpg,2", "train:0 train:1 train:2"),
         ("id,has_cactus a.jpg,1 b.jpg,0", "train:1 train:0"),
     ],
 )
@@ -97,6 +99,11 @@ def test_labels_beside_splits(read, text, expected):
         ("path,label,set a.jpg,x,train b.jpg,y,train c.jpg,y,query", "row 4: the split 'query'"),
         ("path,cat,dog a.jpg,1,0 b.jpg,0,1 c.jpg,0,2", "row 4, has '2' in the column dog"),
         ("path,cat,dog a.jpg,1,0 b.jpg,0,1 c.jpg,0,-1", "row 4, has '-1'"),
+        ("path,label,valid a.jpg,cat,1 b.jpg,dog,0", "may hold images out by its column valid"),
+        ("path,label,partition a.jpg,cat,0 b.jpg,dog,2", "by its column partition"),
+        ("path,label,set a.jpg,x,train b.jpg,y,testA", "the split 'testa'"),
+        ("path,rust,scab a.jpg,1,0 b.jpg,0,1 c.jpg,0,0", "row 4, has none of the classes"),
+        ("path,Art,x,y a.jpg,cat,1,1 b.jpg,dog,0,1 c.jpg,cat,1,0 c.jpg,dog,1,0", "classes in Art"),
         ("path,width a.jpg,64 b.jpg,48", "no label column"),
     ],
 )

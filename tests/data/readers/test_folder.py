@@ -163,3 +163,17 @@ def test_unsupported_formats_are_counted_and_named_and_side_files_are_not(tmp_pa
     assert "23 files" in heading
     assert "20 .dcm, 1 without suffix, 1 .mp4, 1 .cr2" in heading
     assert (examples[0], rest) == (f"  {tmp_path}/a/IM0001", "  and 18 more")
+
+
+@pytest.mark.parametrize(
+    ("folders", "classes", "counts"),
+    [
+        ("cat/train cat/test dog/train dog/test", "cat dog", (4, 0, 4)),
+        ("train/labeled/cat train/labeled/dog train/unlabeled test/cat", "cat dog", (4, 2, 2)),
+        ("cat dog unlabeled_pool train_unlabeled needs_label", "cat dog", (4, 6, 0)),
+        ("sorted unsorted mixed", "mixed sorted unsorted", (6, 0, 0)),
+    ],
+)
+def test_further_layouts(tmp_path, folders, classes, counts):
+    dataset = load(write_classes(tmp_path, dict.fromkeys(folders.split(), 2)), holdout=0)
+    assert (dataset.classes, sizes(dataset)) == (classes.split(), counts)
