@@ -124,9 +124,8 @@ def _targets(paths: Sequence[str], out: Path | None, options: InpaintOptions) ->
     """Where the full-size results go. No result may replace an input or another result."""
     folder = options.out_dir
     targets = {path: Path(folder, Path(path).stem + ".png") for path in paths} if folder else {}
-    written = collections.Counter(
-        os.path.realpath(path) for path in [*targets.values(), out] if path
-    )
+    results = [path for path in [*targets.values(), out] if path]
+    written = collections.Counter(map(os.path.realpath, results))
     for path in filter(None, [*paths, options.mask_file]):
         if os.path.realpath(path) in written:
             raise UserError(f"A result would replace {path}: choose another --out or --out_dir.")
