@@ -38,7 +38,8 @@ def _print_scores(summary: Summary, options: Options) -> None:
 
 def _print_inpaintings(result: "InpaintResult", options: Options) -> None:
     for mask, psnr in result["psnr"].items():
-        print(f"PSNR inside the hole, {mask} mask: {psnr:.2f} dB")
+        classical = f"{result['classical_method']}: {result['classical_psnr'][mask]:.2f} dB"
+        print(f"PSNR inside the hole, {mask} mask: {psnr:.2f} dB ({classical})")
     for path in filter(None, [*result["images"], result["grid"]]):
         print(f"Wrote {path}")
     if {"box", "mask_file"} & options.keys() and not result["images"]:

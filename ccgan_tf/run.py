@@ -19,10 +19,10 @@ import numpy as np
 
 from ccgan_tf.base import console, files
 from ccgan_tf.base.errors import UserError
+from ccgan_tf.config.methods import METHODS
 from ccgan_tf.config.options import FOLDS, STAGE_STEPS, Config
 from ccgan_tf.config.settings import FORMAT_VERSION, Settings, fitted_steps_of_version_1
 
-STAGES = tuple(STAGE_STEPS)
 _CONFIG, _LOCK = "config.json", ".lock"
 
 
@@ -97,8 +97,8 @@ class Run:
         """The same run on the labels alone."""
         return Run(self.path / "baseline")
 
-    def sample(self, step: int) -> Path:
-        return self.path / "samples" / f"step-{step:08d}.png"
+    def sample(self, stage: str, step: int) -> Path:
+        return self.path / "samples" / f"{'fill' if stage == 'fill' else 'step'}-{step:08d}.png"
 
     def check_unused(self, for_folds: bool) -> None:
         """Refuses a place that holds anything but what a start that was cut short leaves."""
@@ -227,12 +227,12 @@ class Run:
 
     def rewind(self, stage: str, step: int) -> None:
         """Forgets what came after this step, which is about to be done again or carried further."""
-        point = STAGES.index(stage), step
-        for later in STAGES[point[0] :]:
-            for number, file in self._saved(later):
-                if (STAGES.index(later), number) > point:
+        last_kept = {stage: step} | ({"finetune": 0} if stage == "train" else {})
+        for each, last in last_kept.items():
+            for number, file in self._saved(each):
+                if number > last:
                     file.unlink()
-        rows = [row for row in self.metrics() if (STAGES.index(row.stage), row.step) <= point]
+        rows = [row for row in self.metrics() if row.step <= last_kept.get(row.stage, row.step)]
         files.write_text(self._metrics, "".join(row.line() for row in rows))
 
     def save_checkpoint(self, checkpoint: Checkpoint) -> None:
@@ -247,6 +247,12 @@ class Run:
 
     def has_checkpoint(self, stage: str) -> bool:
         return bool(self._saved(stage))
+
+    @property
+    def has_generator(self) -> bool:
+        """Whether one that fills holes has begun to learn."""
+        in_step = METHODS[self.settings.config.method].inpaints
+        return self.has_checkpoint("fill") or (in_step and self.has_checkpoint("train"))
 
     def checkpoint(self, stage: str, prefix: str = "") -> Checkpoint | None:
         """The stage's newest whole checkpoint, with the arrays whose names start with `prefix`."""

@@ -15,11 +15,11 @@ from ccgan_tf.base.errors import UserError
 from ccgan_tf.config.command_options import InpaintOptions
 from ccgan_tf.config.methods import METHODS
 from ccgan_tf.config.options import MASKS
-from ccgan_tf.data import sources
+from ccgan_tf.data import decoding, sources
 from ccgan_tf.data.readers.folder import files_and_images_in
 from ccgan_tf.inference import photos
 from ccgan_tf.inference.inpainter import Inpainter
-from ccgan_tf.results import grids
+from ccgan_tf.results import fills, grids
 from ccgan_tf.run import Run
 
 MOST_COLUMNS = 64
@@ -29,15 +29,17 @@ SCHEME_IMAGES = 3  # With one row a scheme, each image takes three columns.
 class InpaintResult(TypedDict):
     grid: Path | None
     images: list[Path]
-    psnr: dict[str, float]  # The mean inside the hole, by mask.
+    psnr: dict[str, float]  # The mean inside the hole, by mask, of the images in the grid.
+    classical_psnr: dict[str, float]
+    classical_method: str
 
 
 def inpaint(run: Run, inputs: Sequence[str], options: InpaintOptions) -> InpaintResult:
-    config = run.settings.config
-    if not METHODS[config.method].inpaints:
+    config, intake = run.settings.config, run.settings.intake
+    if not config.inpaints:
         raise UserError(
             f"{run.path} was trained with --method={config.method}, which fills no holes: "
-            "use a run of a ccgan method."
+            f"add a generator with `ccgan train --run_dir={run.path} --fill_steps=3000`."
         )
     if options.out_dir and not inputs:
         raise UserError("--out_dir writes your own images: name them after the run.")
@@ -48,26 +50,22 @@ def inpaint(run: Run, inputs: Sequence[str], options: InpaintOptions) -> Inpaint
 
     readers: dict[str, Callable[[], photos.Photo]]
     if paths:
-        readers = {
-            path: functools.partial(photos.Photo.read, path, run.settings.intake) for path in paths
-        }
+        readers = {path: functools.partial(photos.Photo.read, path, intake) for path in paths}
+        side = fills.tile_side(inpainter, decoding.typical_side(paths))
     else:
-        chosen = sources.reload(run.settings, options.data_dir).examples(
-            options.count, options.seed
-        )
-        pairs = zip(chosen.names(), chosen, strict=True)
-        readers = {name: functools.partial(photos.Photo, pixels) for name, pixels in pairs}
+        dataset = sources.reload(run.settings, options.data_dir)
+        squares = fills.tiles(inpainter, dataset.examples(options.count, options.seed), intake)
+        readers = {f"image {n}": functools.partial(photos.Photo, x) for n, x in enumerate(squares)}
+        side = fills.tile_side(inpainter, len(squares[0]))
     views: list[np.ndarray] = []
     keeps, written = [], []
-    for name, photo, keep in _with_holes(inpainter, readers, options):
-        view = photo.view(config.image_size)
+    for name, photo, keep in _with_holes(inpainter, readers, side, options):
         if targets:
-            filled = inpainter.fill(view[None], keep[None], options.seed)
             with outputs.writing(targets[name], options.overwrite) as partial:
-                photo.save_filled(filled.inpainted[0], partial)
+                photo.save(_filled(inpainter, photo, keep, options.seed), partial)
             written.append(targets[name])
         if len(views) < MOST_COLUMNS:
-            views.append(view)
+            views.append(photo.view(side))
             keeps.append(keep)
         elif not targets:
             break
@@ -76,32 +74,49 @@ def inpaint(run: Run, inputs: Sequence[str], options: InpaintOptions) -> Inpaint
 
     if options.mask == "all":
         few = np.stack(views if paths else views[:SCHEME_IMAGES])
-        results = {
-            s: inpainter.fill(few, inpainter.draw_keep(len(few), s, options.seed), options.seed)
-            for s in MASKS
-        }
+        results = {s: fills.fill_examples(inpainter, few, s, options.seed) for s in MASKS}
         rows, headings = grids.scheme_rows(results)
     else:
         result = inpainter.fill(np.stack(views), np.stack(keeps), options.seed)
-        results = {
-            options.mask or ("given" if options.mask_file or options.box else config.mask): result
-        }
-        rows, headings = grids.stage_rows(result, "generated" in inpainter.method.fakes), None
+        is_given = options.mask_file or options.box
+        results = {options.mask or ("given" if is_given else config.mask): result}
+        whole = "generated" in METHODS[config.method].fakes
+        rows, headings = grids.stage_rows(result, whole, options.classical), None
     if out:
         with outputs.writing(out, options.overwrite) as partial:
             grids.draw(rows, headings).savefig(partial)
-    psnr = {name: float(grids.hole_psnr(r.inpainted, r).mean()) for name, r in results.items()}
-    return InpaintResult(grid=out, images=written, psnr=psnr)
+    return InpaintResult(
+        grid=out,
+        images=written,
+        psnr={k: float(fills.hole_psnr(r.inpainted, r).mean()) for k, r in results.items()},
+        classical_psnr={
+            k: float(fills.hole_psnr(r.classical, r).mean()) for k, r in results.items()
+        },
+        classical_method=next(iter(results.values())).classical_name,
+    )
+
+
+def _filled(
+    inpainter: Inpainter, photo: photos.HoledPhoto, keep: np.ndarray, seed: int
+) -> np.ndarray:
+    """The whole photo as uint8 RGB. `keep` is the mask of its view."""
+    if inpainter.any_size:
+        return inpainter.fill_photo(photo.photo.rgb(), np.asarray(photo.hole) > 0)
+    view = photo.view(inpainter.size)
+    return photo.pasted(inpainter.fill(view[None], keep[None], seed).inpainted[0])
 
 
 def _with_holes(
-    inpainter: Inpainter, readers: Mapping[str, Callable[[], photos.Photo]], options: InpaintOptions
+    inpainter: Inpainter,
+    readers: Mapping[str, Callable[[], photos.Photo]],
+    side: int,
+    options: InpaintOptions,
 ) -> Iterator[tuple[str, photos.HoledPhoto, np.ndarray]]:
-    """Each usable image with its hole, and the mask that the generator gets."""
-    size, faults = inpainter.config.image_size, []
+    """Each usable image with its hole, and the mask of its view at this side."""
+    faults, hole_side = [], inpainter.config.hole_size * side // inpainter.size
     given = photos.read_mask(options.mask_file) if options.mask_file else None
     scheme = None if options.mask == "all" else options.mask
-    drawn = inpainter.draw_keep(min(len(readers), MOST_COLUMNS), scheme, options.seed).numpy() > 0
+    drawn = inpainter.draw_keep(min(len(readers), MOST_COLUMNS), scheme, options.seed, side)
     names = console.progress("In-painting", len(readers), iterable=readers, unit="", delay=2)
     for name, keep in zip(names, itertools.cycle(drawn)):
         try:
@@ -110,8 +125,8 @@ def _with_holes(
             if hole is None:
                 yield name, photos.with_drawn_hole(image, keep), keep
             else:
-                photo = photos.with_hole(image, hole, size, inpainter.config.hole_size)
-                yield name, photo, photo.keep(size)
+                photo = photos.with_hole(image, hole, side, hole_side)
+                yield name, photo, photo.keep(side)
         except UserError as error:
             faults.append(str(error) if str(error).startswith(name) else f"{name}: {error}")
             if len(faults) == len(readers):

@@ -45,6 +45,7 @@ class InpaintOptions(RunOptions):
     )
     mask_file: str | None = option(None, "An image that is white in the hole and black elsewhere.")
     box: str | None = option(None, "The hole as left,top,right,bottom, in the image's pixels.")
+    classical: bool = option(False, "Show the fill of Telea's method too, which needs no training.")
     count: int = option(8, "How many held-out images to show.", low=1, high=64)
     seed: int = option(0, "Seed of the choice of images and holes.", low=0, high=2**31 - 1)
 

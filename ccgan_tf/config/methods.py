@@ -31,6 +31,7 @@ _K_PLUS_1 = ("real_fake", 0.5), ("feature_matching", 1.0)
 
 METHODS = {
     "supervised": Method("Supervised"),
+    "consistency": Method("Consistency"),
     "ssl_gan": Method("SSL-GAN", "noise", ("generated",), "head", _GAN),
     "ccgan": Method("CC-GAN", "context", ("inpainted",), "head", _GAN),
     "ccgan2": Method("CC-GAN²", "context", ("inpainted", "generated"), "head", _GAN),

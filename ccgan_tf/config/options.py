@@ -10,11 +10,12 @@ from ccgan_tf.base.errors import UserError
 from ccgan_tf.config.fields import Checked, option, parse_duration
 from ccgan_tf.config.methods import METHODS
 
-MASKS = ("square", "center", "rectangle", "multi", "inverse")
+MASKS = ("square", "center", "rectangle", "multi", "inverse", "strokes")
 FOLDS = tuple(str(fold) for fold in range(10))
 PAPER_SETS = ("stl10", "voc2007")
 BUILT_IN_SETS = (*PAPER_SETS, "demo")
-STAGE_STEPS = {"train": "steps", "finetune": "finetune_steps"}  # The option for each length.
+# The stages in their order, with the option for the length of each.
+STAGE_STEPS = {"train": "steps", "finetune": "finetune_steps", "fill": "fill_steps"}
 MOST_STEPS = 10_000_000  # The length when only a time limit is given.
 SIZE_STEP = 32  # The trunk halves the image five times.
 LARGEST_SIZE = 256
@@ -36,6 +37,16 @@ def is_preset(backbone: str) -> bool:
 def valid_size(side: int) -> int:
     """The nearest image size that the networks take, rounded down."""
     return min(max(side // SIZE_STEP, 1) * SIZE_STEP, LARGEST_SIZE)
+
+
+def _check_size(name: str, size: int) -> None:
+    if size % SIZE_STEP or size > LARGEST_SIZE:
+        below = min(size - size % SIZE_STEP, LARGEST_SIZE)
+        near = [str(s) for s in (below, below + SIZE_STEP) if 0 < s <= LARGEST_SIZE]
+        raise UserError(
+            f"--{name}={size} is not a multiple of {SIZE_STEP} up to {LARGEST_SIZE}, which "
+            f"the networks need: use {' or '.join(near)}."
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,6 +101,7 @@ class Config(Checked):
         "paper", "Whose defaults apply: the paper's, or our best.", choices=("paper", "tuned")
     )
     finetune_steps: int = _run(0, "Most steps of fine-tuning on whole images; 0 skips it.", low=0)
+    fill_steps: int = _run(0, "Steps in which the generator then learns alone; 0 is none.", low=0)
     eval_crops: int = _run(1, "Random crops averaged for the score; 1 is the centre.", low=1)
     seed: int = _run(0, "Seed of everything random.", low=0, high=2**31 - 1)
     precision: str = _run(
@@ -112,8 +124,17 @@ class Config(Checked):
         0, "Side of the generator's low-resolution input: a quarter, or 0.", low=0
     )
     mask: str = _network("square", "How holes are drawn.", choices=MASKS)
-    noise: bool = _network(False, "Give the context generator a noise input too.")
-    unet: bool = _network(False, "Give the context generator the mask, and skip connections.")
+    generator: str = _network(
+        "paper", "The generator that a ccgan method plays against.", choices=("paper", "residual")
+    )
+    generator_width: int = _network(
+        0, "The residual generator's width; by default --width.", low=0, high=512
+    )
+    fill_size: int = _network(
+        0, "Side of the generator's images in its own stage; by default --image_size.", low=0
+    )
+    noise: bool = _network(False, "Give the paper's generator a noise input too.")
+    unet: bool = _network(False, "Give the paper's generator the mask, and skip connections.")
     hole_every: int = _network(1, "One in this many unlabeled images gets a hole.", low=1)
     trunk: str = _network(
         "vgg", "The paper's VGG-A', or a faster trunk.", choices=("vgg", "compact")
@@ -165,14 +186,9 @@ class Config(Checked):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        size, method = self.image_size, METHODS[self.method]
-        if size % SIZE_STEP or size > LARGEST_SIZE:
-            below = min(size - size % SIZE_STEP, LARGEST_SIZE)
-            near = [str(s) for s in (below, below + SIZE_STEP) if 0 < s <= LARGEST_SIZE]
-            raise UserError(
-                f"--image_size={size} is not a multiple of {SIZE_STEP} up to {LARGEST_SIZE}, which "
-                f"the networks need: use {' or '.join(near)}."
-            )
+        size = self.image_size
+        _check_size("image_size", size)
+        _check_size("fill_size", self.fill_size)
         object.__setattr__(self, "hole_size", self.hole_size or size // 2)
         object.__setattr__(self, "load_size", self.load_size or size)
         if self.hole_size >= size:
@@ -181,16 +197,7 @@ class Config(Checked):
             )
         if not SIZE_STEP <= self.load_size <= 2 * LARGEST_SIZE:
             raise UserError(f"--load_size must be between {SIZE_STEP} and {2 * LARGEST_SIZE}.")
-        for name in "lowres", "noise", "unet", "reconstruction_weight":
-            if getattr(self, name) and not method.inpaints:
-                raise UserError(
-                    f"--{name} needs a generator that in-paints, and --method={self.method} has "
-                    "none: drop the flag, or use a ccgan method."
-                )
-        if self.lowres not in (0, size // 4):
-            raise UserError(
-                f"--lowres must be a quarter of --image_size={size}: use --lowres={size // 4}."
-            )
+        self._check_generator()
         if self.labels_per_class and self.label_share < 1:
             raise UserError("Give only one of --labels_per_class and --label_share.")
         if self.backbone and self.finetune_steps:
@@ -202,6 +209,29 @@ class Config(Checked):
         parse_duration(self.checkpoint_every, "checkpoint_every")
         if self.time_limit is not None:
             parse_duration(self.time_limit, "time_limit")
+
+    def _check_generator(self) -> None:
+        in_step = METHODS[self.method].inpaints
+        for name in "lowres", "noise", "unet", "reconstruction_weight":
+            if getattr(self, name) and not (self.inpaints if name == "lowres" else in_step):
+                raise UserError(
+                    f"--{name} needs a generator that in-paints, and --method={self.method} has "
+                    "none: drop the flag, or use a ccgan method."
+                )
+        if self.generator == "residual" and (self.noise or self.unet):
+            raise UserError("--noise and --unet change the paper's generator: drop --generator.")
+        sizes = {"image_size": self.image_size} if in_step or not self.fill_size else {}
+        sizes |= {"fill_size": self.fill_size} if self.fill_size else {}
+        for name, size in sizes.items():
+            if self.lowres not in (0, size // 4):
+                raise UserError(
+                    f"--lowres must be a quarter of --{name}={size}: use --lowres={size // 4}."
+                )
+
+    @property
+    def inpaints(self) -> bool:
+        """Whether the run ends with a generator that fills holes."""
+        return METHODS[self.method].inpaints or self.fill_steps > 0
 
     @property
     def seconds_allowed(self) -> float | None:
@@ -223,7 +253,8 @@ class Config(Checked):
     def labels_only(self) -> "Config":
         """The same, without the generator and all that reads unlabeled images."""
         names = (
-            "baseline hole_size lowres noise unet spread consistency_weight reconstruction_weight"
+            "baseline hole_size lowres noise unet spread consistency_weight reconstruction_weight "
+            "generator generator_width fill_size fill_steps"
         )
         unused = {name: getattr(Config, name) for name in names.split()}
         return self.changed(method="supervised", **unused)
@@ -238,6 +269,16 @@ class Config(Checked):
             strong_augmentation=False,
             class_weight=1.0,
             average_decay=0.0,
+        )
+
+    def for_filling(self) -> "Config":
+        """The last stage: the residual generator alone, on a batch from the pool."""
+        size = self.fill_size or self.image_size
+        return self.changed(
+            image_size=size,
+            hole_size=max(self.hole_size * size // self.image_size, 1),
+            steps=max(self.fill_steps, 1),
+            min_crop=min(self.min_crop, 0.75),
         )
 
     def check_sources(self) -> None:

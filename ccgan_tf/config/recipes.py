@@ -1,7 +1,10 @@
 """Presets: what the options that a user left out become. `sizing.py` then fits the sizes."""
 
+import math
+
 from ccgan_tf.base.errors import UserError
 from ccgan_tf.config.fields import Options
+from ccgan_tf.config.methods import METHODS
 from ccgan_tf.config.options import (
     BUILT_IN_SETS,
     LARGEST_SIZE,
@@ -11,19 +14,22 @@ from ccgan_tf.config.options import (
     valid_size,
 )
 
+_OUR_METHODS = "consistency", "ccgan_patch"
+
 # Published: 77.79% accuracy on STL-10 and 62.7% mAP on VOC 2007, both with CC-GAN².
 _PAPER: dict[str, Options] = {
     "stl10": {"min_crop": 2 / 3, "finetune_steps": 1000},
-    "voc2007": {"image_size": 128, "min_crop": 8 / 9, "steps": 250_550, "eval_crops": 10},
+    "voc2007": {"image_size": 128, "min_crop": 8 / 9, "steps": 250_550},
 }
 _PAPER_BY_METHOD: dict[str, Options] = {
     "supervised": {"l2_penalty": 0.001},
-    "ccgan_patch": {"consistency_weight": 1.0},  # Its only way to learn from unlabeled images.
+    # That is their only way to learn from unlabeled images.
+    **{method: {"consistency_weight": 1.0} for method in _OUR_METHODS},
 }
 # What holds for a built-in set under either recipe.
 _SETS: dict[str, Options] = {
     "stl10": {"train_split": "train", "eval_split": "test"},
-    "voc2007": {"train_split": "trainval", "eval_split": "test"},
+    "voc2007": {"train_split": "trainval", "eval_split": "test", "eval_crops": 10},
 }
 # Of other data, we know neither where the class shows nor whether a mirror changes it.
 _OWN_DATA: Options = {"whole_image": True, "mirror_head": True}
@@ -31,7 +37,7 @@ _OWN_DATA: Options = {"whole_image": True, "mirror_head": True}
 # The tuned recipe. docs/results.md has the measurements behind these values.
 _TUNED: Options = {
     "recipe": "tuned",
-    "method": "ccgan_patch",
+    "method": "consistency",
     "balance": True,
     "min_crop": 0.9,
     "shift": 0.125,
@@ -49,19 +55,20 @@ _CLASSIFIER: Options = {
     "pooled_head": True,
     "strong_augmentation": True,
 }
+_CONSISTENCY: Options = _CLASSIFIER | {
+    "batch_size": 16,
+    "unlabeled_ratio": 3,
+    "hole_every": 6,
+    "consistency_weight": 1.0,
+}
 _TUNED_BY_METHOD: dict[str, Options] = {
     "supervised": _CLASSIFIER | {"batch_size": 64},
-    "ccgan_patch": _CLASSIFIER
-    | {
-        "batch_size": 16,
-        "unlabeled_ratio": 3,
-        "hole_every": 6,
-        "consistency_weight": 1.0,
-        "reconstruction_weight": 5.0,
-        "unet": True,
-        "generator_rate": 1e-3,
-    },
+    "consistency": _CONSISTENCY,
+    "ccgan_patch": _CONSISTENCY | {"generator_rate": 1e-3},
 }
+# For a generator that plays against a critic, and the options that only such a one has.
+_GENERATOR_IN_STEP: Options = {"generator": "residual", "reconstruction_weight": 5.0}
+_OF_GENERATOR_IN_STEP = {*_GENERATOR_IN_STEP, "generator_rate", "noise", "unet"}
 _BACKBONE: Options = _CLASSIFIER | {
     "learning_rate": 5e-4,
     "tether": 2.5,
@@ -73,19 +80,22 @@ _BACKBONE: Options = _CLASSIFIER | {
 }
 _BACKBONE_BY_METHOD: dict[str, Options] = {"supervised": {"batch_size": 32}}
 
+_NOT_THE_PAPER = {"backbone", "time_limit"}  # With these, the paper's sets get the tuned recipe.
+
 _NEEDS = {
     "spread": "backbone",
     "frozen_share": "backbone",
     "tether": "muon",
     "hole_every": "consistency_weight",
     "mirror_head": "flip",
+    "fill_size": "fill_steps",
 }
 
 
 def apply(given: Options) -> Config:
     """The given options over those of their recipe. It needs no facts, so mistakes show at once."""
     dataset, method = given.get("dataset", ""), given.get("method", "")
-    ours = dataset not in PAPER_SETS or given.get("backbone") or method == "ccgan_patch"
+    ours = dataset not in PAPER_SETS or method in _OUR_METHODS or given.keys() & _NOT_THE_PAPER
     if given.get("recipe", "tuned" if ours else "paper") == "paper":
         preset = _PAPER.get(dataset, {}) | _PAPER_BY_METHOD.get(method, {})
     else:
@@ -99,7 +109,14 @@ def apply(given: Options) -> Config:
         preset["steps"] = MOST_STEPS
     if "finetune_steps" in preset and "steps" in given:  # No longer than the training before it.
         preset["finetune_steps"] = min(preset["finetune_steps"], given["steps"])
+    if "fill_steps" in preset:
+        preset["fill_steps"] = fill_steps((preset | given)["steps"], bool(given.get("backbone")))
     return Config(**preset | given)
+
+
+def fill_steps(steps: int, backbone: bool) -> int:
+    """So many of the generator's steps take about a fifth as long as the classifier's `steps`."""
+    return min(math.ceil(steps * (4 if backbone else 0.4)), MOST_STEPS)
 
 
 def check_effect(given: Options, config: Config) -> None:
@@ -113,14 +130,22 @@ def check_effect(given: Options, config: Config) -> None:
 
 
 def _tuned(given: Options) -> Options:
-    method = str(given.get("method", _TUNED["method"]))
-    preset = _TUNED | _TUNED_BY_METHOD.get(method, {})
+    usual = "ccgan_patch" if given.keys() & _OF_GENERATOR_IN_STEP else _TUNED["method"]
+    method = str(given.get("method", usual))
+    preset = _TUNED | {"method": method} | _TUNED_BY_METHOD.get(method, {})
+    if METHODS[method].inpaints:
+        preset |= _GENERATOR_IN_STEP
+    if given.keys() & {"noise", "unet"} or given.get("generator") == "paper":
+        preset["generator"] = "paper"
+    elif METHODS[method].inpaints or method == _TUNED["method"]:
+        preset["fill_steps"] = MOST_STEPS
     if given.get("backbone"):
         preset |= _BACKBONE | _BACKBONE_BY_METHOD.get(method, {})
     if given.get("consistency_weight") == 0:  # Then only the images with a hole are used.
         preset |= {"hole_every": 1, "unlabeled_ratio": 1}
     if given.get("lowres"):
-        preset["image_size"] = valid_size(4 * given["lowres"])
+        has_own_size = "fill_steps" in preset and not METHODS[method].inpaints
+        preset["fill_size" if has_own_size else "image_size"] = valid_size(4 * given["lowres"])
     return preset
 
 

@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 from ccgan_tf.config.fields import Options
-from ccgan_tf.config.methods import METHODS
 from ccgan_tf.config.options import FOLDS, LARGEST_SIZE, SIZE_STEP, Config, valid_size
 
 # Under this many minutes of two cores: the image size and the width.
@@ -28,7 +27,8 @@ def fit(config: Config, given: Options, facts: Facts) -> Config:
     """`config` with its final sizes. Those that were given stay."""
     sizes = _tuned_sizes(config, given, facts) if config.recipe == "tuned" else {}
     image_size = given.get("image_size", sizes.get("image_size", config.image_size))
-    sizes |= {"hole_size": image_size // 2, "load_size": _load_size(config, image_size, facts)}
+    largest = max(image_size, config.fill_size)
+    sizes |= {"hole_size": image_size // 2, "load_size": _load_size(config, largest, facts)}
     return config.changed(**{name: given.get(name, size) for name, size in sizes.items()})
 
 
@@ -40,14 +40,20 @@ def _tuned_sizes(config: Config, given: Options, facts: Facts) -> dict[str, int]
         minutes *= _RESNET18_WEIGHTS / max(facts.backbone_weights, 1)
         size = 96 if minutes < 3 else 160 if minutes < 40 else 224
         size = facts.backbone_side or min(size, 4 * side)
-        if METHODS[config.method].generator:
+        if config.method != "supervised":
             sizes["spread"] = min(round(minutes * 1000 * (160 / size) ** 2), 5000)
     else:
         size, sizes["width"] = next(row[1:] for row in _SIZES if minutes < row[0])
         # A hole is given in pixels, so its image must not change with the time or the machine.
         size = config.image_size if "hole_size" in given else min(size, side)
-    if not config.lowres:
+    if config.fill_size or not config.lowres:
         sizes["image_size"] = valid_size(size)
+    if config.fill_steps:  # The generator has a fraction of the time, and no head start.
+        minutes = _minutes_of_two_cores(config, facts) / 2
+        size, width = next(row[1:] for row in _SIZES if minutes < row[0])
+        sizes["generator_width"] = min(width, given.get("width", width))
+        if config.backbone and not (config.fill_size or config.lowres):
+            sizes["fill_size"] = valid_size(min(size, side, given.get("image_size", size)))
     return sizes
 
 

@@ -1,6 +1,7 @@
 """Holes in full-size photos: the window that the generator sees, and pasting its fill back."""
 
 import contextlib
+import zlib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +29,9 @@ class Photo(NamedTuple):
             profile = image.info.get("icc_profile") if image.mode in ("RGB", "RGBA") else None
         return Photo(pixels, intake, profile)
 
+    def rgb(self) -> np.ndarray:
+        return tones.to_rgb(self.pixels, self.intake)
+
     @property
     def size(self) -> tuple[int, int]:
         return self.pixels.shape[1], self.pixels.shape[0]
@@ -53,25 +57,30 @@ class HoledPhoto(NamedTuple):
         )
         return np.asarray(np.asarray(hole) == 0)[..., None]
 
-    def save_filled(self, inpainted: np.ndarray, path: Path) -> None:
-        """Writes a lossless copy in which only the hole has changed."""
-        hole, (pixels, intake, profile) = self.hole.crop(self.window), self.photo
-        fill = Image.fromarray(inpainted).resize(hole.size, Image.Resampling.BICUBIC)
-        if (
-            pixels.dtype.kind != "f"
-            and pixels.shape[2] == 1
-            and 0 <= pixels.min() <= pixels.max() < 2**16
-        ):
+    def pasted(self, inpainted: np.ndarray) -> np.ndarray:
+        """The photo as uint8 RGB, with the in-painted view enlarged over its window."""
+        (left, top, right, bottom), rgb = self.window, self.photo.rgb().copy()
+        size = right - left, bottom - top
+        rgb[top:bottom, left:right] = Image.fromarray(inpainted).resize(
+            size, Image.Resampling.BICUBIC
+        )
+        return rgb
+
+    def save(self, filled: np.ndarray, path: Path) -> None:
+        """Writes a lossless copy in which only the hole has changed, to that of `filled`."""
+        (pixels, intake, profile), box = self.photo, self.hole.getbbox()
+        assert box
+        fill = Image.fromarray(filled[box[1] : box[3], box[0] : box[2]])
+        is_grey = pixels.dtype.kind != "f" and pixels.shape[2] == 1
+        if is_grey and 0 <= pixels.min() <= pixels.max() < 2**16:
             low, high = tones.value_range(pixels, intake)  # Deep grey stays so.
             values = low + np.asarray(fill.convert("L")) * ((high - low) / 255)
             fill = Image.fromarray(values.round().clip(0, 65535).astype(np.uint16))
             image = Image.fromarray(pixels[..., 0].astype(np.uint16))
         else:
-            image = Image.fromarray(
-                pixels if pixels.dtype == np.uint8 else tones.to_rgb(pixels, intake)
-            )
-        image.paste(fill.convert(image.mode), self.window, hole.convert("1"))
-        image.save(path, icc_profile=profile, compress_level=1)
+            image = Image.fromarray(pixels if pixels.dtype == np.uint8 else self.photo.rgb())
+        image.paste(fill.convert(image.mode), box, self.hole.crop(box).convert("1"))
+        image.save(path, icc_profile=profile, compress_level=1, compress_type=zlib.Z_RLE)
 
 
 def with_drawn_hole(photo: Photo, keep: np.ndarray) -> HoledPhoto:
@@ -81,6 +90,8 @@ def with_drawn_hole(photo: Photo, keep: np.ndarray) -> HoledPhoto:
     hole = Image.new("L", photo.size)
     small = Image.fromarray(np.where(keep[..., 0], 0, 255).astype(np.uint8))
     hole.paste(small.resize((side, side), Image.Resampling.NEAREST), (left, top))
+    if hole.getbbox() is None:
+        raise UserError("The image is too small for this kind of hole: choose another --mask.")
     return HoledPhoto(photo, hole, (left, top, left + side, top + side))
 
 

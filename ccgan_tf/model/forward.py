@@ -2,7 +2,6 @@
 
 import tensorflow as tf
 
-from ccgan_tf.config.methods import METHODS
 from ccgan_tf.config.options import Config
 from ccgan_tf.model import answers, losses
 from ccgan_tf.model.parts import Generator, Parts
@@ -11,7 +10,7 @@ from ccgan_tf.model.views import masks
 from ccgan_tf.model.views.draws import Draws
 from ccgan_tf.model.views.step_views import with_every
 from ccgan_tf.networks.blocks import MOMENTUM, Mode
-from ccgan_tf.networks.generators import NOISE_SIZE
+from ccgan_tf.networks.generators import NOISE_SIZE, NoiseGenerator
 
 
 def forward(model: Parts, views: dict[str, tf.Tensor], labels: tf.Tensor, draws: Draws) -> Forward:
@@ -62,7 +61,7 @@ def generate(
 ) -> tf.Tensor:
     """x_G for float images and their masks. A noise generator looks at neither."""
     noise = draws.of(images.shape[0]).normal("noise", NOISE_SIZE)
-    if not METHODS[c.method].inpaints:
+    if isinstance(generator, NoiseGenerator):
         return generator(noise, mode=mode)
     return generator(images, keep, masks.shrink(images) if c.lowres else None, noise, mode=mode)
 

@@ -46,9 +46,22 @@ def feature_matching_loss(real_mean: tf.Tensor, fake_mean: tf.Tensor) -> tf.Tens
 
 def reconstruction_loss(generated: tf.Tensor, images: tf.Tensor, masks: tf.Tensor) -> tf.Tensor:
     """The mean absolute error inside the hole, [N, S, S, 3] -> [N]."""
+    return _mean_in_hole(tf.abs(generated - images), masks)
+
+
+def fill_loss(generated: tf.Tensor, images: tf.Tensor, masks: tf.Tensor) -> tf.Tensor:
+    """The logarithms of the absolute and the root-mean-square error inside the hole, -> [N].
+
+    Halving a scratch's faint error then counts as much as halving a large hole's, as in PSNR.
+    """
+    absolute = reconstruction_loss(generated, images, masks)
+    square = _mean_in_hole(tf.square(generated - images), masks)
+    return (tf.math.log(absolute + 0.03) + tf.math.log(square + 0.03**2) / 2) / 2
+
+
+def _mean_in_hole(values: tf.Tensor, masks: tf.Tensor) -> tf.Tensor:
     hole = 1 - masks
-    error = tf.reduce_sum(hole * tf.abs(generated - images), [1, 2, 3])
-    return error / (3 * tf.reduce_sum(hole, [1, 2, 3]))
+    return tf.reduce_sum(hole * values, [1, 2, 3]) / (3 * tf.reduce_sum(hole, [1, 2, 3]))
 
 
 def consistency_targets(

@@ -85,12 +85,29 @@ class Muon(FusedAdam):
         momentum = self.beta_1 * stored_momentum + gradient
         self.assign(stored_momentum, momentum)
         matrix = tf.reshape(gradient + self.beta_1 * momentum, [-1, variable.shape[-1]])
-        norm = _norm(variable)
-        step = tf.reshape(orthogonalize(matrix), variable.shape) * (norm / min(matrix.shape) ** 0.5)
+        direction = tf.reshape(orthogonalize(matrix), variable.shape)
+        self._move(variable, direction, learning_rate, start)
+
+    def _move(
+        self, variable: tf.Variable, direction: tf.Tensor, rate: tf.Tensor, start: keras.Variable
+    ) -> None:
+        norm, rank = _norm(variable), min(variable.shape[:-1].num_elements(), variable.shape[-1])
+        step = direction * (norm / rank**0.5)
         if self._tether:
             step += self._tether * (variable - start)
-        moved = variable - self.TURN * learning_rate * step
+        moved = variable - self.TURN * rate * step
         variable.assign(moved * (norm / _norm(moved)))
+
+
+class FreeMuon(Muon):
+    """For a network without batch norm, whose kernels must find their own size."""
+
+    GAIN, DECAY = 10.0, 0.05
+
+    def _move(
+        self, variable: tf.Variable, direction: tf.Tensor, rate: tf.Tensor, start: keras.Variable
+    ) -> None:
+        variable.assign(variable - self.GAIN * rate * (direction + self.DECAY * variable))
 
 
 def _norm(x: tf.Tensor) -> tf.Tensor:

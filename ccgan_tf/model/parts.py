@@ -11,9 +11,10 @@ from ccgan_tf.networks.backbone import Backbone
 from ccgan_tf.networks.blocks import Mode
 from ccgan_tf.networks.discriminator import Discriminator, PatchCritic
 from ccgan_tf.networks.generators import ContextGenerator, NoiseGenerator
+from ccgan_tf.networks.residual import ResidualGenerator
 from ccgan_tf.networks.trunks import BlockTrunk
 
-Generator = ContextGenerator | NoiseGenerator
+Generator = ContextGenerator | ResidualGenerator | NoiseGenerator
 
 
 class Parts(PrebuiltModel):
@@ -78,8 +79,15 @@ def new_generator_and_critic(c: Config) -> tuple[Generator | None, PatchCritic |
     """Each is None if the method has none."""
     method, rng = METHODS[c.method], np.random.default_rng([c.seed, 1])
     generator: Generator | None = None
-    if method.inpaints:
+    if method.inpaints and c.generator == "residual":
+        generator = new_residual_generator(c)
+    elif method.inpaints:
         generator = ContextGenerator(rng, c.image_size, c.width, bool(c.lowres), c.noise, c.unet)
     elif method.generator:
         generator = NoiseGenerator(rng, c.image_size, c.width)
     return generator, PatchCritic(rng, width=c.width) if method.critic == "patch" else None
+
+
+def new_residual_generator(c: Config) -> ResidualGenerator:
+    rng = np.random.default_rng([c.seed, 3])
+    return ResidualGenerator(rng, c.generator_width or c.width, bool(c.lowres))

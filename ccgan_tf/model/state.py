@@ -8,6 +8,7 @@ import numpy as np
 
 from ccgan_tf.base.errors import UserError
 from ccgan_tf.model.ccgan import CCGAN
+from ccgan_tf.model.filling import FillModel
 from ccgan_tf.networks.blocks import named_weights
 from ccgan_tf.networks.discriminator import Discriminator
 
@@ -19,15 +20,16 @@ def of_network(prefix: str, network: keras.Model) -> Variables:
     return {f"{prefix}/{name}": variable for name, variable in own.items()}
 
 
-def of_model(model: CCGAN) -> Variables:
+def of_model(model: CCGAN | FillModel) -> Variables:
     """Every network's weights and, once the model is compiled, every optimizer's state."""
-    named = {"class_mean": model.class_mean, "class_shares": model.class_shares}
-    networks = {
-        "classifier": model.classifier,
-        "student": None if model.average is None else model.discriminator,
-        "generator": model.generator,
-        "critic": model.critic,
-    }
+    named, networks = {}, {"generator": model.generator}
+    if isinstance(model, CCGAN):
+        named = {"class_mean": model.class_mean, "class_shares": model.class_shares}
+        networks |= {
+            "classifier": model.classifier,
+            "student": None if model.average is None else model.discriminator,
+            "critic": model.critic,
+        }
     for prefix, network in networks.items():
         if network is not None:
             named |= of_network(prefix, network)
@@ -40,7 +42,7 @@ def of_model(model: CCGAN) -> Variables:
     return named
 
 
-def snapshot(model: CCGAN) -> dict[str, np.ndarray]:
+def snapshot(model: CCGAN | FillModel) -> dict[str, np.ndarray]:
     return {name: variable.numpy() for name, variable in of_model(model).items()}
 
 

@@ -86,10 +86,17 @@ def diagnostics(f: Forward) -> dict[str, tf.Tensor]:
     if f.fakes:
         logs["real_score"] = tf.reduce_mean(tf.sigmoid(f.realness["real"]))
         logs["fake_score"] = tf.reduce_mean(tf.sigmoid(f.realness[f.fakes[0]]))
-        # How much neighbours in the batch differ: generated images against real ones.
-        fake, real = (
-            tf.reduce_mean(tf.abs(x - tf.roll(x, 1, 0)))
-            for x in (f.images["generated"][:8], f.images["real"][:8])
-        )
-        logs["variety"] = (fake + 1e-6) / (real + 1e-6)
+        logs["variety"] = variety(f)
     return logs
+
+
+def variety(f: Forward) -> tf.Tensor:
+    """How much neighbours in the batch differ where both are generated, against real images."""
+    shared = 1.0
+    if f.masks is not None and "inpainted" in f.images:
+        shared = (1 - f.masks[:8]) * (1 - tf.roll(f.masks[:8], 1, 0))
+    fake, real = (
+        tf.reduce_mean(shared * tf.abs(x - tf.roll(x, 1, 0)))
+        for x in (f.images["generated"][:8], f.images["real"][:8])
+    )
+    return (fake + 1e-6) / (real + 1e-6)

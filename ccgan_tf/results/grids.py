@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ccgan_tf.inference.inpainter import Inpaintings
+from ccgan_tf.results.fills import hole_psnr
 
 _CELL, _GAP, _CAPTION, _TITLES, _HEADINGS = 1.28, 0.05, 0.2, 1.25, 0.25  # Inches.
 DPI = 200
@@ -18,15 +19,11 @@ class Row(NamedTuple):
     captions: list[str] | None = None
 
 
-def hole_psnr(images: np.ndarray, result: Inpaintings) -> np.ndarray:
-    """Each image's peak signal-to-noise ratio inside the hole, in dB, up to 100."""
-    squares = (images.astype(float) - result.original) ** 2
-    error = np.mean(squares, (1, 2, 3), where=~result.keep)
-    return np.asarray(10 * np.log10(255**2 / np.maximum(error, 255**2 * 1e-10)))
+def stage_rows(result: Inpaintings, whole: bool, classical: bool) -> list[Row]:
+    """One row a stage, one column an image.
 
-
-def stage_rows(result: Inpaintings, whole: bool) -> list[Row]:
-    """One row a stage, one column an image. `whole` adds the generator's full output."""
+    `whole` adds the generator's full output, and `classical` Telea's fill.
+    """
 
     def scored(title: str, images: np.ndarray) -> Row:
         psnr = hole_psnr(images, result)
@@ -37,13 +34,14 @@ def stage_rows(result: Inpaintings, whole: bool) -> list[Row]:
         )
 
     rows = [Row("Original", list(result.original)), Row("Masked", list(result.masked))]
-    if result.lowres is not None and result.bilinear is not None:
-        rows += [
-            Row("Low-resolution\ninput", list(result.lowres)),
-            scored("Bilinear fill", result.bilinear),
-        ]
+    if result.lowres is not None:
+        rows.append(Row("Low-resolution\ninput", list(result.lowres)))
+    if classical or result.lowres is not None:
+        rows.append(scored(result.classical_name, result.classical))
     rows.append(scored("In-painting", result.inpainted))
-    return [*rows, Row("Generated\n(whole image)", list(result.generated))] if whole else rows
+    if whole and result.generated is not None:
+        rows.append(Row("Generated\n(whole image)", list(result.generated)))
+    return rows
 
 
 def scheme_rows(results: Mapping[str, Inpaintings]) -> tuple[list[Row], list[str]]:
@@ -75,7 +73,10 @@ def draw(rows: list[Row], headings: list[str] | None = None) -> Figure:
     for row, row_height in zip(rows, heights, strict=True):
         axes.text(_TITLES - 2 * _GAP, top - _CELL / 2, row.title, ha="right", va="center", size=10)
         for left, image in zip(lefts, row.images, strict=True):
-            axes.imshow(image, extent=(left, left + _CELL, top - _CELL, top), interpolation="none")
+            extent = left, left + _CELL, top - _CELL, top
+            axes.imshow(
+                image, extent=extent, interpolation="none" if len(image) <= 64 else "lanczos"
+            )
         for left, caption in zip(lefts, row.captions or (), strict=False):
             axes.text(left + _CELL / 2, top - _CELL - _GAP, caption, ha="center", va="top", size=8)
         top -= row_height

@@ -31,6 +31,19 @@ class Comparison(TypedDict):
     gain_interval: Interval
 
 
+class FillScore(TypedDict):
+    psnr: float  # The mean inside the hole, in dB.
+    detail: float  # Fine detail there, as a share of the original's: 0 for a blur.
+
+
+class FillScores(TypedDict):
+    images: int
+    size: int
+    generator: FillScore
+    classical: FillScore
+    classical_method: str
+
+
 class Figures(TypedDict, total=False):
     """What a score comes with. A run without held-out images has none of these."""
 
@@ -40,6 +53,7 @@ class Figures(TypedDict, total=False):
     confusion: list[tuple[str, str, int]]  # The true class, the answer, and how often.
     mistakes: list[Mistake]
     baseline: Comparison
+    fills: FillScores
 
 
 class Evaluation(Figures):

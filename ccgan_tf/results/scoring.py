@@ -10,7 +10,9 @@ from ccgan_tf.config.options import is_preset
 from ccgan_tf.data import identity, sources
 from ccgan_tf.data.dataset import Split
 from ccgan_tf.inference.classifier import Classifier
+from ccgan_tf.inference.inpainter import Inpainter
 from ccgan_tf.results import metrics
+from ccgan_tf.results.fills import score_fills
 from ccgan_tf.results.records import ClassScore, Comparison, Evaluation, Figures, Interval, Mistake
 from ccgan_tf.run import Run
 
@@ -58,6 +60,8 @@ def score_run(
     score = metrics.score(probabilities, split.labels)
     if not split.official:
         _allow_for_copies(figures, score, split)
+    if run.has_generator:
+        figures["fills"] = score_fills(Inpainter.load(run), split.images)
     return {**evaluation, "score": score, **figures}
 
 

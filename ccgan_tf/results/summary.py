@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ccgan_tf.base.errors import UserError
 from ccgan_tf.config.fields import Options
 from ccgan_tf.config.methods import METHODS
-from ccgan_tf.config.options import FOLDS, INCIDENTAL
+from ccgan_tf.config.options import FOLDS, INCIDENTAL, STAGE_STEPS
 from ccgan_tf.results.records import Group, ScoredRun, Summary
 
 # Denton et al. (2016), Tables 1 to 3, by (data, method, image size, low resolution).
@@ -54,7 +54,7 @@ def _experiment(scored: ScoredRun) -> Options:
     config, evaluation = scored.run.settings.config, scored.evaluation
     options = {k: v for k, v in dataclasses.asdict(config).items() if k not in _REPEATS}
     if config.seconds_allowed:  # The steps that fit vary from one repeat to the next.
-        options |= {"steps": None, "finetune_steps": bool(config.finetune_steps)}
+        options |= {name: bool(options[name]) for name in STAGE_STEPS.values()}
     return options | {"dataset": evaluation["dataset"], "eval_split": evaluation["split"]}
 
 

@@ -2,7 +2,7 @@
 
 from ccgan_tf.base.console import table
 from ccgan_tf.results.records import Evaluation, Group, Summary
-from ccgan_tf.results.wording import PUBLISHED_NOTE, gain, percent, protocol
+from ccgan_tf.results.wording import PUBLISHED_NOTE, fills, gain, percent, protocol
 
 
 def render(summary: Summary) -> str:
@@ -51,4 +51,4 @@ def _group(group: Group, runs: list[Evaluation], heading: str) -> list[str]:
         lines.append(f"Missing folds: {', '.join(map(str, group['missing_folds']))}")
     if group["published"]:
         lines.append(f"Published: {percent(group['published'])}")
-    return [*parts, "\n".join(lines)]
+    return [*parts, *filter(None, [fills(runs)]), "\n".join(lines)]

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Sequence
 
-from ccgan_tf.results.records import Evaluation
+from ccgan_tf.results.records import Evaluation, FillScore
 
 PUBLISHED_NOTE = (
     "Published figures are from Denton et al. (2016), with the full recipe on the official test "
@@ -50,3 +50,25 @@ def protocol(evaluation: Evaluation) -> str:
     rule = "; 11-point AP" if e["metric"] == "mAP" else ""
     rule += ", difficult objects ignored" if e["dataset"] == "voc2007" else ""
     return f"{training}. Scored on {e['images']:,} {e['split']} images of {data}; {view}{rule}."
+
+
+def fills(evaluations: Sequence[Evaluation]) -> str:
+    """The fills' scores beside the classical method's. Empty without a generator."""
+    found = [e["fills"] for e in evaluations if "fills" in e]
+    if not found:
+        return ""
+
+    def means(scores: list[FillScore]) -> tuple[float, float]:
+        psnr, detail = [s["psnr"] for s in scores], [s["detail"] for s in scores]
+        return statistics.mean(psnr), statistics.mean(detail)
+
+    psnr, detail = means([each["generator"] for each in found])
+    other_psnr, other_detail = means([each["classical"] for each in found])
+    first = found[0]
+    return (
+        f"Fills of {first['images']} held-out images at {first['size']} px: PSNR {psnr:.2f} dB in "
+        f"the hole, with {detail:.0%} of the original's fine detail.\n"
+        f"{first['classical_method']}, which needs no training: {other_psnr:.2f} dB and "
+        f"{other_detail:.0%}. The generator is {abs(psnr - other_psnr):.2f} dB "
+        f"{'better' if psnr > other_psnr else 'WORSE'}."
+    )

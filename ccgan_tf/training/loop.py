@@ -22,6 +22,7 @@ from ccgan_tf.data.preprocessing import central_squares
 from ccgan_tf.inference.inpainter import Inpainter
 from ccgan_tf.model import state
 from ccgan_tf.model.ccgan import CCGAN
+from ccgan_tf.model.filling import FillModel
 from ccgan_tf.run import Checkpoint, Run
 from ccgan_tf.training import statistics
 from ccgan_tf.training.monitor import Monitor
@@ -35,15 +36,21 @@ class Stage(keras.callbacks.Callback):
     """Takes a compiled model from the stage's newest checkpoint to its end."""
 
     def __init__(
-        self, name: str, run: Run, model: CCGAN, dataset: Dataset, allowance: Allowance | None
+        self,
+        name: str,
+        run: Run,
+        model: CCGAN | FillModel,
+        dataset: Dataset,
+        allowance: Allowance | None,
     ) -> None:
         super().__init__()
         self.name, self.run, self.network, self.dataset = name, run, model, dataset
         self.cluster, self.config = this_cluster(), model.config
         c = self.config
         seed = c.seed * 10 + int(c.fold)
-        self.batches = Batches(dataset, c.batch_size, seed, c.balance, c.pool_ratio)
-        self.images_a_step = c.batch_size * (c.pool_ratio or 1)
+        ratio = 1 if name == "fill" else c.pool_ratio
+        self.batches = Batches(dataset, c.batch_size, seed, c.balance, ratio)
+        self.images_a_step = c.batch_size * (ratio or 1)
         self.step, self.steps, self.pacer = 0, run.fitted_config().stages[name], None
         if allowance and name not in run.fitted_steps:
             if name == "train":
@@ -116,7 +123,7 @@ class Stage(keras.callbacks.Callback):
         for name, value in values.items():
             if not math.isfinite(value):
                 raise self._diverged(f"the {name} value is {value}")
-        self.flawless_steps = self.flawless_steps + 1 if values["train_accuracy"] == 1 else 0
+        self.flawless_steps = self.flawless_steps + 1 if values.get("train_accuracy") == 1 else 0
 
         now = time.monotonic()
         proposal = self.pacer and self.pacer.propose(self.step, self.steps, now)
@@ -152,7 +159,8 @@ class Stage(keras.callbacks.Callback):
     def _save(self) -> None:
         if self.monitor is None:
             return
-        if self.done and self.network.classifier.trunk.learns_statistics:
+        classifies = isinstance(self.network, CCGAN)
+        if self.done and classifies and self.network.classifier.trunk.learns_statistics:
             count = min(statistics.IMAGES, 4 * len(self.dataset.pool))
             statistics.recalibrate(
                 self.network, statistics.plain_batches(self.config, self.batches, count)
@@ -165,7 +173,7 @@ class Stage(keras.callbacks.Callback):
         if self.network.generator is not None and (self.done or self.step >= self.next_sample):
             inpainter = Inpainter(self.network.generator, self.config)
             result = inpainter.fill(central_squares(self.dataset.pool.sample(8, 0)))
-            self.monitor.show(self.step, result, inpainter.method.inpaints)
+            self.monitor.show(self.step, result, inpainter.fills_holes)
             if self.steps_known:
                 self.next_sample = self.step + self.steps / MOST_SAMPLES
         self.next_save = time.monotonic() + self.interval

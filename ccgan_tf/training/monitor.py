@@ -1,6 +1,5 @@
 """What a running stage shows: the progress bar, metrics, TensorBoard, samples and warnings."""
 
-import collections
 import time
 from collections.abc import Mapping
 
@@ -20,6 +19,7 @@ _SHOWN = {
     "real_fake": "D",
     "non_saturating": "G",
     "feature_matching": "G",
+    "fill_error": "error",
 }
 
 
@@ -30,7 +30,7 @@ class Monitor:
             stage, steps, initial=step, bar_format="{desc}: compiling the step", smoothing=0.05
         )
         self._writer = tf.summary.create_file_writer(str(run.tensorboard / stage))
-        self._rows: collections.deque[LogRow] = collections.deque(maxlen=health.WINDOW)
+        self._rows: list[LogRow] = [row for row in run.metrics() if row.stage == stage]
         self._findings: set[str] = set()
         self._logs: list[Mapping[str, float]] = []
         self._ends: list[float] = []  # When the last row's step ended, and each one since.
@@ -66,11 +66,11 @@ class Monitor:
 
     def show(self, step: int, result: Inpaintings, fills_holes: bool) -> None:
         """Saves a picture of what the generator does now."""
-        rows = [result.generated]
-        if fills_holes:
-            rows = [result.original, result.masked, result.inpainted]
+        rows = [result.original, result.masked, result.inpainted]
+        if not fills_holes and result.generated is not None:
+            rows = [result.generated]
         picture = np.vstack([np.hstack(list(row)) for row in rows])
-        with files.replacing(self._run.sample(step)) as partial:
+        with files.replacing(self._run.sample(self._stage, step)) as partial:
             Image.fromarray(picture).save(partial)
         with self._writer.as_default(step):
             tf.summary.image("samples", picture[None])

@@ -1,5 +1,6 @@
 """Fits a stage's number of steps to a deadline, from the speed that it shows."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ccgan_tf.config.methods import METHODS
@@ -7,11 +8,15 @@ from ccgan_tf.config.options import Config
 from ccgan_tf.model.optimizers import HELD_SHARE
 from ccgan_tf.training import statistics
 
-FINETUNE_SHARE = 0.15  # Of the time limit, at most.
+# Of the time limit, at most. With a low-resolution input, there is less to learn.
+FINETUNE_SHARE, FILL_SHARE, LOWRES_FILL_SHARE = 0.15, 0.17, 0.08
 PROBE_SHARE, LONGEST_PROBE = 0.03, 20.0  # How long the speed is watched before the plan is made.
 MARGIN = 0.96
 FEWEST_STEPS = 10
+_FILL_PASSES = 6  # The generator's step on one image costs about so many passes through the trunk.
 LONGEST_TRACING = 20.0  # Anything longer was a stall, which will not recur at the end.
+
+Later = tuple[float, float]
 
 
 def step_work(config: Config) -> float:
@@ -27,19 +32,25 @@ class Allowance(NamedTuple):
     """What one run may spend."""
 
     deadline: float  # On the clock of `time.monotonic`.
+    seconds: float
     most_steps: int
     scored_views: int  # How many will be classified for its score, before the deadline.
 
     def pacer(self, config: Config, stage: str, now: float) -> "Pacer":
         """Paces one of the run's stages, so that time remains for all that follows it."""
-        finetuning = config.for_finetuning()
+        for_filling = self.seconds * (LOWRES_FILL_SHARE if config.lowres else FILL_SHARE)
+        if stage == "fill":
+            return Pacer(now, now + min(max(self.deadline - now, for_filling / 2), for_filling), 0)
+        finetuning, filling = config.for_finetuning(), config.for_filling()
         last = finetuning if config.finetune_steps else config
         views = self.scored_views + (0 if config.backbone else 2 * statistics.IMAGES)
-        closing = 1.3 * views * last.image_size**2
-        if stage == "finetune":
-            return Pacer(now, self.deadline, closing / step_work(finetuning), 0)
-        work, later = step_work(config), config.finetune_steps * step_work(finetuning)
-        return Pacer(now, self.deadline, closing / work, later / work)
+        work = step_work(finetuning if stage == "finetune" else config)
+        fill_work = _FILL_PASSES * filling.batch_size * filling.image_size**2
+        later = [(config.fill_steps * fill_work / work, for_filling)]
+        if stage == "train":
+            finetuning_work = config.finetune_steps * step_work(finetuning)
+            later.append((finetuning_work / work, FINETUNE_SHARE * self.seconds))
+        return Pacer(now, self.deadline, 1.3 * views * last.image_size**2 / work, later)
 
 
 class Pacer:
@@ -51,14 +62,14 @@ class Pacer:
         now: When the stage begins. All times are seconds on one clock.
         deadline: When everything must be over.
         closing_steps: The cost of scoring the run, in steps of this stage.
-        later_steps: The same for a later stage, which gets at most its share of the time.
+        later: The same for each later stage, and the most seconds that it gets.
     """
 
     def __init__(
-        self, now: float, deadline: float, closing_steps: float, later_steps: float
+        self, now: float, deadline: float, closing_steps: float, later: Sequence[Later] = ()
     ) -> None:
         self._began, self._deadline = now, deadline
-        self._closing_steps, self._later_steps = closing_steps, later_steps
+        self._closing_steps, self._later = closing_steps, later
         self._probe = min(PROBE_SHARE * (deadline - now), LONGEST_PROBE)
         self._looks: list[tuple[int, float]] = []  # The first one follows tracing.
         self._most = 0
@@ -73,7 +84,7 @@ class Pacer:
             return None
         pace, recent = ((now - t) / (step - n) for n, t in (self._looks[0], self._looks[-2]))
         slower = max(pace, recent)
-        later = min(self._later_steps * slower, FINETUNE_SHARE * (self._deadline - self._began))
+        later = sum(min(count * slower, seconds) for count, seconds in self._later)
         # Export and the report are mostly tracing too, so they take about as long as that did.
         tracing = min(max(self._looks[0][1] - self._began - pace, 0), LONGEST_TRACING)
         tracing *= 1.5 if later else 1

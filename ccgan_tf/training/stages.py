@@ -1,4 +1,4 @@
-"""Takes a run through its stages, training and then any fine-tuning, with the same loop."""
+"""Takes a run through its stages, with the same loop: the classifier's, then the generator's."""
 
 import keras
 
@@ -6,7 +6,9 @@ from ccgan_tf.base.cluster import this_cluster
 from ccgan_tf.config.options import Config
 from ccgan_tf.data.dataset import Dataset
 from ccgan_tf.model.ccgan import CCGAN
+from ccgan_tf.model.filling import FillModel
 from ccgan_tf.networks import pretrained
+from ccgan_tf.networks.residual import ResidualGenerator
 from ccgan_tf.run import Run
 from ccgan_tf.training import first_head
 from ccgan_tf.training.loop import Stage
@@ -25,12 +27,20 @@ def train_stages(run: Run, dataset: Dataset, allowance: Allowance | None) -> Non
             first_head.start_head(model, dataset)
         model.class_mean.assign(model.class_shares)
     Stage("train", run, model, dataset, allowance).complete()
+    rival = model.generator
 
     if config.finetune_steps:
         cluster.barrier()  # The chief has cleared any checkpoints of an earlier fine-tuning.
         with cluster.strategy.scope():
             model = _for_finetuning(model, dataset)
         Stage("finetune", run, model, dataset, allowance).complete()
+
+    if config.fill_steps:
+        with cluster.strategy.scope():
+            filling = FillModel(config.for_filling())
+        if isinstance(rival, ResidualGenerator):
+            filling.generator.set_weights(rival.get_weights())
+        Stage("fill", run, filling, dataset, allowance).complete()
 
 
 def _model(config: Config, dataset: Dataset, backbone: keras.Model | None = None) -> CCGAN:

@@ -5,8 +5,7 @@ import textwrap
 from ccgan_tf.base import console, devices
 from ccgan_tf.base.cluster import this_cluster
 from ccgan_tf.commands.train.job import Job
-from ccgan_tf.config.methods import METHODS
-from ccgan_tf.config.options import MOST_STEPS
+from ccgan_tf.config.options import MOST_STEPS, PAPER_SETS
 from ccgan_tf.data.holdout import HOLDOUT
 
 
@@ -19,8 +18,6 @@ def announce(job: Job) -> None:
     classes = f"{len(dataset.classes)}{', several an image' if dataset.multi_label else ''}: "
     counts = dict(zip(dataset.classes, dataset.counts().tolist(), strict=True))
     classes += ", ".join(f"{name} ({count:,})" for name, count in counts.items())
-    sizes = f"{c.image_size} px" + (f", hole {c.hole_size}" if METHODS[c.method].inpaints else "")
-    sizes += f", low resolution {c.lowres}" if c.lowres else ""
     unlabeled = f" and {c.pool_ratio * c.batch_size} unlabeled" if c.pool_ratio else ""
     steps = f"{c.steps:,}"
     if job.seconds and "train" not in job.run.fitted_steps:
@@ -35,11 +32,14 @@ def announce(job: Job) -> None:
         "Devices": f"{this_cluster().describe()}; {devices.arithmetic(c.precision).dtype}",
         "Images": f"{len(dataset.labeled):,} labeled, {pool}, {held_out}",
         "Classes": textwrap.shorten(classes, 200, placeholder=" ..."),
-        "Network": f"{c.backbone or c.trunk + ' trunk'}; {sizes}; width {c.width}",
+        "Network": f"{c.backbone or c.trunk + ' trunk'}; {c.image_size} px; width {c.width}",
+        **({"Generator": _generator(job)} if c.inpaints else {}),
         "Method": f"{c.method}; a step takes {c.batch_size} labeled images{unlabeled}",
         "Steps": steps,
     }
     console.say(console.table(lines.items()))
+    if c.dataset in PAPER_SETS and c.recipe != "paper":
+        console.say("This is the tuned recipe, not the paper's: for that, add --recipe=paper.")
     lone = [repr(name) for name, count in counts.items() if count == 1]
     if lone and c.labels_per_class != 1:
         console.warn(
@@ -50,3 +50,16 @@ def announce(job: Job) -> None:
             f"There is no val or test split, so about {c.holdout:.0%} of the labels are set "
             "aside for the score. --holdout=0 trains on all of them."
         )
+
+
+def _generator(job: Job) -> str:
+    config = job.run.fitted_config()
+    c = config.for_filling() if config.fill_steps else config
+    text = "residual" if c.fill_steps or c.generator == "residual" else "the paper's"
+    text += f"; {c.image_size} px, hole {c.hole_size}"
+    text += f", low resolution {c.lowres}" if c.lowres else ""
+    if c.fill_steps:
+        is_open = job.seconds and "fill" not in job.run.fitted_steps
+        length = "the last part of the time" if is_open else f"{c.fill_steps:,} steps"
+        text += f"; it learns after the classifier, for {length}"
+    return text

@@ -41,6 +41,10 @@ def continued(run: Run, asked: Config, given: Options) -> Settings:
     if longer:  # An extension runs to its end, whatever the time limit was.
         if "finetune_steps" not in had.keys() | given.keys():  # Its default follows --steps.
             longer["finetune_steps"] = max(was.finetune_steps, asked.finetune_steps)
+        if was.fill_steps and "fill_steps" not in had.keys() | given.keys():  # So does this one.
+            is_cap = was.seconds_allowed and "fill" not in run.fitted_steps
+            following = recipes.fill_steps(longer.get("steps", was.steps), bool(was.backbone))
+            longer["fill_steps"] = following if is_cap else max(was.fill_steps, following)
         config, had = config.changed(time_limit=None, **longer), given
     return dataclasses.replace(run.settings, config=config, requested=had)
 

@@ -38,6 +38,7 @@ def allowance(job: Job, jobs: Sequence[Job], started: float) -> Allowance | None
     classifiers = 2 if job.run.baseline.scored else 1
     return Allowance(
         deadline=now + min(max(even_part, job.seconds / 2), job.seconds),
+        seconds=job.seconds,
         most_steps=job.first_fold.fitted_config().steps if job.first_fold else MOST_STEPS,
         scored_views=len(job.dataset.held_out or ()) * config.eval_crops * classifiers,
     )

@@ -27,6 +27,7 @@ class Crop(NamedTuple):
     flip: bool = True
     source: int = 0
     whole: bool = False
+    each_smallest: tf.Tensor | None = None  # [N, 1], in place of `smallest`.
 
 
 def augment(
@@ -57,7 +58,8 @@ def _coordinates(
     numbers = draws.uniform(name, 4)
     zoom, corner = numbers[:, :1], numbers[:, 1:3]
     largest = extents if crop.whole else tf.reduce_min(extents, axis=1, keepdims=True)
-    side = tf.round(largest * (crop.smallest + (1 - crop.smallest) * zoom))
+    smallest = crop.smallest if crop.each_smallest is None else crop.each_smallest
+    side = tf.round(largest * (smallest + (1 - smallest) * zoom))
     reach = tf.round(crop.shift * side)
     # Whole-pixel corners keep a crop that needs no rescaling sharp.
     centre = tf.floor(corner * (extents - side + 2 * reach + 1)) - reach + (side - 1) / 2

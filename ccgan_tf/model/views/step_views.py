@@ -8,6 +8,7 @@ from ccgan_tf.model.views.draws import Draws
 from ccgan_tf.model.views.masks import draw_masks
 
 Batch = dict[str, tf.Tensor]
+STROKE_SHARE, CLOSE_UP_SHARE = 0.3, 0.15
 
 
 def checked_pixels(images: tf.Tensor) -> tf.Tensor:
@@ -46,6 +47,21 @@ def draw_views(c: Config, batch: Batch, draws: Draws) -> dict[str, tf.Tensor]:
     if c.consistency_weight:
         draw("weak", "unlabeled", "weak", strong=False)
     return views
+
+
+def draw_fill_views(c: Config, batch: Batch, draws: Draws) -> tuple[tf.Tensor, tf.Tensor]:
+    """Images and masks for the generator's own stage.
+
+    Most have the run's kind of hole. The rest have strokes, as a large photo's scratches and
+    captions do, and some of those are enlarged, since such a photo is smoother than a small one.
+    """
+    draws = draws.of(batch["unlabeled"].shape[0])
+    kind = draws.uniform("fill/kind", 1)
+    smallest = tf.where(kind < CLOSE_UP_SHARE, 0.2, c.min_crop)
+    crop = Crop(c.image_size, c.min_crop, 0, c.flip, c.load_size, c.whole_image, smallest)
+    images = augment(batch["unlabeled"], batch["unlabeled_extents"], draws, "fill", crop)
+    own, strokes = (draw_masks(s, draws, c.image_size, c.hole_size) for s in (c.mask, "strokes"))
+    return images, tf.where(kind[..., None, None] < STROKE_SHARE, strokes, own)
 
 
 def with_every(images: tf.Tensor, every: int, replacements: tf.Tensor) -> tf.Tensor:

@@ -11,13 +11,13 @@ import numpy as np
 
 from ccgan_tf.base import outputs
 from ccgan_tf.config.methods import METHODS
+from ccgan_tf.config.options import STAGE_STEPS
 from ccgan_tf.data.dataset import Dataset
-from ccgan_tf.data.preprocessing import central_squares
 from ccgan_tf.inference.inpainter import Inpainter
-from ccgan_tf.results import grids, summary, wording
+from ccgan_tf.results import fills, grids, summary, wording
 from ccgan_tf.results.records import Evaluation, Mistake, ScoredRun
 from ccgan_tf.results.report import pictures
-from ccgan_tf.run import Run
+from ccgan_tf.run import LogRow, Run
 from ccgan_tf.training import health
 
 LARGEST_MATRIX = 30  # With more classes, the commonest confusions are listed instead.
@@ -51,12 +51,13 @@ def write_report(
         first=first,
         classes=settings.classes,
         pool=settings.pool_images - settings.labeled_images if config.uses_unlabeled else 0,
-        findings=dict.fromkeys(finding for rows in metrics for finding in health.diagnose(rows)),
+        findings=dict.fromkeys(finding for rows in metrics for finding in _findings(rows)),
         curves=pictures.of_figure(pictures.curves(metrics)),
         confusion=confusion,
         largest_matrix=LARGEST_MATRIX,
         mistakes=_mistakes(first, dataset),
-        grid=_grid(run, dataset) if dataset and METHODS[config.method].inpaints else None,
+        grid=_grid(run, dataset) if dataset and run.has_generator else None,
+        fills=wording.fills(evaluations),
         settings=dataclasses.asdict(config),
         requested=[*settings.requested, "dataset", "unlabeled"],
         gain=wording.gain(evaluations),
@@ -66,6 +67,11 @@ def write_report(
     )
     with outputs.writing(path, overwrite) as partial:
         partial.write_text(page, "utf-8", errors="replace")
+
+
+def _findings(rows: Sequence[LogRow]) -> list[str]:
+    by_stage = ([row for row in rows if row.stage == stage] for stage in STAGE_STEPS)
+    return [finding for own in by_stage for finding in health.diagnose(own)]
 
 
 def _mistakes(evaluation: Evaluation, dataset: Dataset | None) -> list[_ShownMistake]:
@@ -83,6 +89,7 @@ def _mistakes(evaluation: Evaluation, dataset: Dataset | None) -> list[_ShownMis
 
 def _grid(run: Run, dataset: Dataset) -> str:
     inpainter = Inpainter.load(run)
-    result = inpainter.fill(central_squares(dataset.examples(8, seed=0)))
-    rows = grids.stage_rows(result, "generated" in inpainter.method.fakes)
+    squares = fills.tiles(inpainter, dataset.examples(8, seed=0), run.settings.intake)
+    whole = "generated" in METHODS[inpainter.config.method].fakes
+    rows = grids.stage_rows(fills.fill_examples(inpainter, squares), whole, classical=True)
     return pictures.of_figure(grids.draw(rows))

@@ -20,6 +20,7 @@ _PANELS = {
         "reconstruction",
     ),
     "Judged to be real": ("real_score", "fake_score"),
+    "Error inside the hole": ("fill_error", "smooth_fill_error"),
 }
 _MOST_POINTS = 300
 
@@ -55,7 +56,7 @@ def curves(runs: Sequence[Sequence[LogRow]]) -> Figure:
             for colour, name in enumerate(names):
                 points = np.array(
                     [
-                        (row.step if row.stage == "train" else end + row.step, row.values[name])
+                        (end + row.step if row.stage == "finetune" else row.step, row.values[name])
                         for row in rows
                         if name in row.values
                     ]
@@ -74,7 +75,7 @@ def curves(runs: Sequence[Sequence[LogRow]]) -> Figure:
                         alpha=len(runs) ** -0.3,
                         label=label,
                     )
-            if rows and rows[-1].stage != "train":
+            if any(row.stage == "finetune" and names[0] in row.values for row in rows):
                 axes.axvline(end, color="grey", linestyle=":", linewidth=1)
         if names[0].endswith(("_score", "_accuracy")):
             axes.set_ylim(0, 1.02)
