@@ -12,8 +12,9 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/python train.py --dataset=demo --time_limit=3m --run_dir=runs/demo
-	$(BIN)/python inpaint.py runs/demo --out=runs/demo/grid.png
+	$(BIN)/python train.py --dataset=demo --mask=strokes --hole_size=12 --image_size=32 \
+	  --fill_size=64 --fill_steps=4000 --run_dir=runs/demo
+	$(BIN)/python inpaint.py runs/demo --classical --out=runs/demo/grid.png
 
 test: install
 	$(BIN)/python -m pytest -q --numprocesses=2 --dist=loadfile

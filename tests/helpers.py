@@ -23,7 +23,7 @@ from ccgan_tf.training.loop import Stage
 
 ROOT = Path(__file__).parent.parent
 TINY = {"image_size": 32, "width": 4, "batch_size": 8, "steps": 4, "log_every": 2}
-TUNED = {"trunk": "compact", "muon": True, "unet": True, "hole_every": 4}
+TUNED = {"trunk": "compact", "muon": True, "generator": "residual", "hole_every": 4}
 
 
 def picture(label, rng, height=40, width=52):

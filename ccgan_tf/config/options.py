@@ -274,7 +274,10 @@ class Config(Checked):
     def for_filling(self) -> "Config":
         """The last stage: the residual generator alone, on a batch from the pool."""
         size = self.fill_size or self.image_size
+        # Its few minutes go further in many small steps.
+        batch = (self.generator_width or self.width) // (2 if size > 64 else 1)
         return self.changed(
+            batch_size=min(self.batch_size, max(batch, 8)),
             image_size=size,
             hole_size=max(self.hole_size * size // self.image_size, 1),
             steps=max(self.fill_steps, 1),

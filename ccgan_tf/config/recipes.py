@@ -149,6 +149,15 @@ def _tuned(given: Options) -> Options:
     return preset
 
 
+def without_pool(config: Config, given: Options) -> Config:
+    """For data that has no unlabeled images: consistency would only slow the labels down."""
+    is_default = config.method == _TUNED["method"] and not (config.baseline or config.backbone)
+    if not is_default or given.keys() & {"method", "consistency_weight", "unlabeled_ratio"}:
+        return config
+    batch_size = given.get("batch_size", 2 * config.batch_size)
+    return config.changed(method="supervised", consistency_weight=0.0, batch_size=batch_size)
+
+
 def baseline(config: Config, given: Options) -> Config:
     """The run that `--baseline` adds: the same recipe, on the labels alone."""
     changes = {}

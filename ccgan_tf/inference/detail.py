@@ -77,11 +77,14 @@ def add_detail(
         pixels = pieces.cut(image, sources, PATCH)
         pixels[::2] = pixels[::2, :, ::-1]
         found = _Patches.of(pixels, sources)
-        best = _matches(_Patches.of(pieces.cut(image, own, PATCH), own), found)
-        fine, gain = found.fine[best], 0.5 + 0.3 * boldness
+        best = _matches(_Patches.of(pieces.cut(image, own, PATCH), own), found, rng)
+        fine, gain = found.fine[best], 0.55 + 0.25 * boldness
         detail = fine * (gain + (1 - gain) / (1 + (_strength(fine) / _GRAIN) ** 2))[:, None, None]
         if not enlarged:
             detail += gain * found.middle[best]
+        # Texture is everywhere in its patch. A lone edge is not, and would look like dirt.
+        density = np.median(np.abs(fine), (1, 2)) / _strength(fine)
+        detail *= np.interp(density, [0.1, 0.35], [0, 1]).astype(np.float32)[:, None, None]
         blend.add(own, np.moveaxis(detail.reshape(-1, 3, PATCH, PATCH), 1, 3))
     # At the edge, the generator has the real detail to go by.
     fade = np.minimum(depth[hole] / (5 - 3 * boldness), 1)[:, None]
@@ -92,7 +95,7 @@ def _strength(band: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("nij,nij->n", band, band) / band[0].size + 1e-3)
 
 
-def _matches(targets: _Patches, sources: _Patches) -> np.ndarray:
+def _matches(targets: _Patches, sources: _Patches, rng: np.random.Generator) -> np.ndarray:
     """For each target, the source that is most like it, and as busy as it ought to be."""
 
     def squared_distances(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -112,4 +115,5 @@ def _matches(targets: _Patches, sources: _Patches) -> np.ndarray:
         + 0.16 * colours
         + 2 * (wanted[:, None] - busy) ** 2
     )
-    return np.asarray(costs.argmin(1))
+    # Chance keeps neighbours from all taking one patch, which would repeat as a pattern.
+    return np.asarray((costs * rng.uniform(1, 2, costs.shape)).argmin(1))

@@ -36,8 +36,10 @@ def train_stages(run: Run, dataset: Dataset, allowance: Allowance | None) -> Non
         Stage("finetune", run, model, dataset, allowance).complete()
 
     if config.fill_steps:
+        own = config.for_filling()
+        own = own.changed(batch_size=own.batch_size + -own.batch_size % cluster.replicas)
         with cluster.strategy.scope():
-            filling = FillModel(config.for_filling())
+            filling = FillModel(own)
         if isinstance(rival, ResidualGenerator):
             filling.generator.set_weights(rival.get_weights())
         Stage("fill", run, filling, dataset, allowance).complete()

@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 from helpers import picture
@@ -6,6 +8,7 @@ from PIL import Image, ImageOps
 import ccgan_tf
 from ccgan_tf import UserError
 from ccgan_tf.config.options import MASKS
+from ccgan_tf.results import grids
 
 
 def test_one_row_a_mask_scheme(trained, tmp_path):
@@ -42,6 +45,19 @@ def test_full_size_results_change_only_the_hole_and_never_see_it(
     assert np.array_equal(after[~inside], before[~inside])
     assert (after[inside] != before[inside]).mean() > 0.5
     assert np.array_equal(after, other)
+
+
+def test_a_grid_shows_a_large_photos_own_detail_beside_the_classical_fill(
+    trained, tmp_path, rng, monkeypatch
+):
+    picture(0, rng, 200, 300).save(tmp_path / "a.png")
+    draw = mock.Mock(wraps=grids.draw)
+    monkeypatch.setattr(grids, "draw", draw)
+    result = ccgan_tf.inpaint(trained, tmp_path / "a.png", classical=True, out=tmp_path / "g.png")
+    original, _, classical, ours = draw.call_args.args[0]
+    assert np.array_equal(original.images[0], np.asarray(Image.open(tmp_path / "a.png"))[:, 50:250])
+    assert f"Telea's method\nPSNR {result['classical_psnr']['square']:.1f} dB" in classical.title
+    assert f"PSNR {result['psnr']['square']:.1f} dB" in ours.title
 
 
 def test_inpaint_refuses_to_replace_its_input_or_to_leave_the_image(trained, tmp_path, rng):

@@ -9,7 +9,7 @@ def test_the_baseline_is_the_labels_only_recipe():
     for given in {"dataset": "photos", "time_limit": "30m"}, {"dataset": "stl10"}:
         got = recipes.baseline(resolve(given).changed(steps=100_000), given)
         want = resolve(given | {"method": "supervised"})
-        unread = {n: getattr(want, n) for n in ("generator_rate", "hole_every", "unlabeled_ratio")}
+        unread = {n: getattr(want, n) for n in ("hole_every", "unlabeled_ratio")}
         assert got.changed(**unread) == want
 
 
@@ -30,7 +30,7 @@ def test_the_baseline_is_the_labels_only_recipe():
 def test_the_sizes_follow_the_images_the_devices_and_the_time(given, facts, want):
     c = resolve({"dataset": "photos"} | given, sizing.Facts(**facts))
     assert (c.image_size, c.load_size, c.width) == want
-    assert c.method == "ccgan_patch"
+    assert c.method == "consistency"
 
 
 def test_the_papers_settings_are_the_defaults_and_all_its_rows_are_reachable():
@@ -52,3 +52,36 @@ def test_the_papers_settings_are_the_defaults_and_all_its_rows_are_reachable():
         c = resolve({"dataset": dataset, "method": method, "image_size": size, "lowres": lowres})
         assert c.hole_size == size // 2
         assert c.l2_penalty == (0.001 if method == "supervised" else 0)
+
+
+def test_a_time_limit_sizes_the_papers_sets_unless_the_paper_is_asked_for():
+    given = {"dataset": "voc2007", "lowres": 32, "time_limit": "15m"}
+    tuned, paper = resolve(given), resolve(given | {"recipe": "paper"})
+    assert (tuned.recipe, tuned.width, tuned.for_filling().image_size) == ("tuned", 16, 128)
+    unlimited = resolve(given | {"time_limit": None})
+    assert paper.changed(time_limit=None, steps=unlimited.steps) == unlimited
+    assert (paper.generator, paper.fill_steps) == ("paper", 0)
+
+
+@pytest.mark.parametrize(
+    ("given", "want"),
+    [
+        ({}, ("consistency", "paper", 40)),
+        ({"method": "supervised"}, ("supervised", "paper", 0)),
+        ({"method": "ccgan"}, ("ccgan", "residual", 40)),
+        ({"method": "ssl_gan"}, ("ssl_gan", "paper", 0)),
+        ({"noise": True}, ("ccgan_patch", "paper", 0)),
+        ({"reconstruction_weight": 9}, ("ccgan_patch", "residual", 40)),
+    ],
+)
+def test_which_generator_the_tuned_recipe_trains(given, want):
+    c = resolve({"dataset": "photos", "steps": 100} | given)
+    assert (c.method, c.generator, c.fill_steps) == want
+
+
+def test_data_without_unlabeled_images_trains_on_its_labels_and_still_in_paints():
+    given = {"dataset": "photos"}
+    c = recipes.without_pool(resolve(given), given)
+    assert (c.uses_unlabeled, c.inpaints, c.batch_size) == (False, True, 32)
+    given["method"] = "consistency"
+    assert recipes.without_pool(resolve(given), given).uses_unlabeled

@@ -30,7 +30,7 @@ def colours(rng, count):
 
 @pytest.mark.parametrize(
     "options",
-    [{"method": method} for method in METHODS if method != "ccgan_patch"]
+    [{"method": method} for method in METHODS if method not in ("ccgan_patch", "consistency")]
     + [{"method": "ccgan_patch", "consistency_weight": 1, "average_decay": 0.9} | TUNED]
     + [{"method": "ccgan", "precision": "bfloat16"}],  # XLA and bfloat16, as on a GPU.
     ids=str,
@@ -117,4 +117,4 @@ def test_what_compile_cannot_honour_is_refused(two_replicas):
 def test_a_recipe_gives_the_model_the_options_that_it_gives_the_command():
     config = CCGAN(3, recipe="tuned", width=4).config
     assert config == resolve({"width": 4}, Facts(cores=cores()))
-    assert (config.method, config.muon) == ("ccgan_patch", True)
+    assert (config.method, config.muon) == ("consistency", True)

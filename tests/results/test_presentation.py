@@ -11,7 +11,7 @@ from helpers import copy_with, load
 
 from ccgan_tf.base.console import table
 from ccgan_tf.inference.inpainter import Inpaintings
-from ccgan_tf.results import grids
+from ccgan_tf.results import fills, grids
 from ccgan_tf.results.records import ScoredRun
 from ccgan_tf.results.report.page import write_report
 from ccgan_tf.results.scoring import score_run
@@ -62,6 +62,7 @@ def test_the_report_shows_the_figures_of_the_evaluation(trained, photos, tmp_pat
     assert said == [("<b>é", "plain", "80"), ("plain", "=1+1", "55"), ("plain", "=1+1", "50")]
     pictures = {title: part.count("<img") for title, part in sections.items() if "<img" in part}
     assert pictures == {"Most confident mistakes": 3, "Training curves": 1, "In-painting": 1}
+    assert "Telea's method, which needs no training" in words("In-painting")
     assert "<b>--width=4</b>" in sections["Settings"]
     assert "<li>--trunk=compact</li>" in sections["Settings"]
 
@@ -75,8 +76,8 @@ def test_psnr_and_rows_of_the_grid():
     keep[:, :2] = False
     filled = np.where(keep, 255, 51).repeat(3, -1).astype(np.uint8)
     result = Inpaintings(original, original, original, filled, filled, filled, keep)
-    assert grids.hole_psnr(filled, result) == pytest.approx([20 * np.log10(5)])
-    titles = [row.title.split()[0] for row in grids.stage_rows(result, whole=True)]
+    assert fills.hole_psnr(filled, result) == pytest.approx([20 * np.log10(5)])
+    titles = [row.title.split()[0] for row in grids.stage_rows(result, whole=True, classical=False)]
     assert titles == [
         "Original",
         "Masked",

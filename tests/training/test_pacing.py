@@ -6,7 +6,7 @@ from ccgan_tf.training.pacing import Pacer
 @pytest.mark.parametrize("slowdown", [1, 2])
 def test_the_pacer_ends_near_the_deadline_even_if_the_machine_slows(slowdown):
     pacer, now, step, steps = (
-        Pacer(now=0, deadline=600, closing_steps=100, later_steps=300),
+        Pacer(now=0, deadline=600, closing_steps=100, later=[(300, 90)]),
         5.0,
         0,
         10**7,
@@ -18,7 +18,7 @@ def test_the_pacer_ends_near_the_deadline_even_if_the_machine_slows(slowdown):
 
 
 def test_the_pacer_makes_up_for_a_stall_while_it_finds_the_speed():
-    pacer, now, step, steps = Pacer(0, 600, closing_steps=0, later_steps=0), 60.0, 0, 10**7
+    pacer, now, step, steps = Pacer(0, 600, closing_steps=0), 60.0, 0, 10**7
     while step < steps:
         step, now = step + 1, now + (15 if step == 20 else 0.1)
         steps = pacer.propose(step, steps, now) or steps
@@ -26,7 +26,7 @@ def test_the_pacer_makes_up_for_a_stall_while_it_finds_the_speed():
 
 
 def test_a_run_whose_time_is_gone_takes_the_fewest_steps():
-    pacer, steps = Pacer(now=100, deadline=60, closing_steps=5, later_steps=0), 10**7
+    pacer, steps = Pacer(now=100, deadline=60, closing_steps=5), 10**7
     for step in range(1, 11):
         steps = pacer.propose(step, steps, 100 + step) or steps
     assert steps == 10

@@ -14,7 +14,8 @@ def announce(job: Job) -> None:
     held_out = (
         f"{len(scored):,} held out ({scored.name})" if scored else "none held out, so no score"
     )
-    pool = f"{len(dataset.unlabeled):,} unlabeled" + ("" if c.uses_unlabeled else " (not used)")
+    is_idle = dataset.unlabeled and not (c.uses_unlabeled or c.fill_steps)
+    pool = f"{len(dataset.unlabeled):,} unlabeled" + (" (not used)" if is_idle else "")
     classes = f"{len(dataset.classes)}{', several an image' if dataset.multi_label else ''}: "
     counts = dict(zip(dataset.classes, dataset.counts().tolist(), strict=True))
     classes += ", ".join(f"{name} ({count:,})" for name, count in counts.items())

@@ -10,7 +10,7 @@ from ccgan_tf.base.errors import UserError
 from ccgan_tf.commands.train import limits, resume, schedule
 from ccgan_tf.commands.train.job import Job
 from ccgan_tf.commands.train.request import Request
-from ccgan_tf.config import sizing
+from ccgan_tf.config import recipes, sizing
 from ccgan_tf.config.intake import Intake
 from ccgan_tf.config.options import FOLDS, Config
 from ccgan_tf.config.settings import Settings
@@ -110,7 +110,7 @@ def _load(
 
 def _new_settings(config: Config, request: Request, dataset: Dataset) -> Settings:
     return Settings(
-        config,
+        config if dataset.unlabeled else recipes.without_pool(config, request.given),
         requested=request.defining,
         classes=list(dataset.classes),
         multi_label=dataset.multi_label,

@@ -22,7 +22,7 @@ def test_the_default_run_directory_follows_the_settings_but_not_the_length():
 
     assert name(dataset="demo") == name(dataset="demo", steps=9) != name(dataset="demo", seed=1)
     assert (
-        name(dataset="demo", time_limit="3m", width=8).name == "demo-ccgan_patch-878bc4"
+        name(dataset="demo", time_limit="3m", width=8).name == "demo-consistency-878bc4"
     )  # As released.
 
 

@@ -54,8 +54,21 @@ def test_a_killed_run_resumes_to_identical_weights(trained, photos, tmp_path):
     with (run / "metrics.jsonl").open("a") as file:  # As if it had gone on, and died in mid-line.
         file.write('{"stage": "train", "step": 58}\n{"stage": "tr')
     ccgan_tf.train(**options)
-    assert_same_arrays(final_arrays(run), final_arrays(trained))
+    for stage in "train", "fill":
+        assert_same_arrays(final_arrays(run, stage), final_arrays(trained, stage))
     assert rows(run) == rows(trained)
+
+
+def test_the_generators_stage_resumes_and_survives_an_extension(copy, monkeypatch):
+    Run(copy).reopen()
+    Run(copy).rewind("fill", 0)
+    at_step(monkeypatch, "fill", 7, lambda _: signal.raise_signal(signal.SIGTERM))
+    with pytest.raises(Interrupted, match="saved at fill step 7"):
+        ccgan_tf.train(run_dir=copy)
+    ccgan_tf.train(run_dir=copy, steps=61)
+    assert rows(copy).index(("fill", 6)) < rows(copy).index(("train", 61))
+    assert rows(copy).count(("fill", 2)) == 1
+    assert rows(copy)[-1] == ("fill", 25)
 
 
 def test_folds_resume_in_fine_tuning_and_in_the_export(tmp_path, monkeypatch):
