@@ -5,8 +5,9 @@ window by window. A thick one is first filled in a smaller copy of the photo; th
 redoes only its rim, so that edges meet. At each size, `detail` adds what the fill lacks.
 """
 
+import contextlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import cv2
 import numpy as np
@@ -26,44 +27,58 @@ def fill(
 
     One that works `from_hint` sees a blurred copy of the hole, and needs no other help.
     """
-    left, top, width, height = cv2.boundingRect(hole.view(np.uint8))
+    left, top, width, height = cv2.boundingRect(hole.astype(np.uint8))
     margin = 2 * max(side, min(width, height))
     rows = slice(max(top - margin, 0), top + height + margin)
     columns = slice(max(left - margin, 0), left + width + margin)
-    height, width = hole[rows, columns].shape
-    padding = [(0, max(side - height, 0)), (0, max(side - width, 0))]
-    part = np.pad(image[rows, columns], [*padding, (0, 0)], "symmetric")
-    its_hole = np.pad(hole[rows, columns], padding, "symmetric")
+    result = image.copy()
+    part, its_hole = result[rows, columns], hole[rows, columns]
     if from_hint:
-        _by_windows(generate, side, part, its_hole)
+        with _at_least(side, part, its_hole) as padded:
+            _by_windows(generate, side, *padded)
     else:
         part[its_hole] = 0
-        boldness = np.interp(np.count_nonzero(hole) / hole.size, [0.03, 0.12], [1, 0])
-        _coarse_to_fine(generate, side, part, its_hole, float(boldness))
-    result = image.copy()
-    result[rows, columns] = part[:height, :width]
+        boldness = float(np.interp(np.count_nonzero(hole) / hole.size, [0.03, 0.12], [1, 0]))
+        with _at_least(side, part, its_hole) as padded:
+            _coarse_to_fine(generate, side, *padded, boldness)
     return result
+
+
+@contextlib.contextmanager
+def _at_least(
+    side: int, image: np.ndarray, hole: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Copies of both that are mirrored out to this side. Changes to the first are copied back."""
+    height, width = hole.shape
+    padding = [(0, max(side - height, 0)), (0, max(side - width, 0)), (0, 0)]
+    padded = np.pad(np.ascontiguousarray(image), padding, "symmetric")
+    yield padded, np.pad(np.ascontiguousarray(hole), padding[:2], "symmetric")
+    image[:] = padded[:height, :width]
 
 
 def _coarse_to_fine(
     generate: Generate, side: int, image: np.ndarray, hole: np.ndarray, boldness: float
 ) -> None:
     """Fills `image`, which is black in its hole."""
+    if not hole.any():
+        return
     depth = cv2.distanceTransform(hole.view(np.uint8), cv2.DIST_L2, 3)
     thickness = 2 * float(depth.max())
     if hole[[0, -1]].any() or hole[:, [0, -1]].any():  # The frame bounds the hole too.
         framed = np.pad(hole, 1).view(np.uint8)
         thickness = 2 * float(cv2.distanceTransform(framed, cv2.DIST_L2, 3).max())
-    excess = min(thickness / (side / 2), min(hole.shape) / side)
+    excess = min(thickness / (side / 2), max(hole.shape) / side)
     is_thick, rest = excess > 1.1, hole
     if is_thick:
         factor = excess ** (1 / math.ceil(math.log2(excess) - 0.1))  # Equal steps of up to 2.
         small, small_hole = _shrunk(image, hole, factor)
-        _coarse_to_fine(generate, side, small, small_hole, boldness)
-        core = depth > _RIM
+        with _at_least(side, small, small_hole) as padded:
+            _coarse_to_fine(generate, side, *padded, boldness)
         large = cv2.resize(small, hole.shape[::-1], interpolation=cv2.INTER_CUBIC)
-        np.copyto(image, large, where=core[..., None])
-        rest = hole & ~core
+        cv2.copyTo(large, hole.view(np.uint8), image)
+        rest = hole & (depth <= _RIM)
+    else:  # For a window that holds nothing else.
+        image[hole] = cv2.mean(image, (~hole).view(np.uint8))[:3]
     _by_windows(generate, side, image, rest)
     detail.add_detail(image, hole, depth, boldness, enlarged=is_thick)
 
@@ -74,15 +89,18 @@ def _shrunk(image: np.ndarray, hole: np.ndarray, factor: float) -> tuple[np.ndar
     known, small = (
         cv2.resize(x.astype(np.float32), size, interpolation=cv2.INTER_AREA) for x in (~hole, image)
     )
-    small *= ((known > 0.5) / np.maximum(known, 0.5))[..., None]
-    return np.rint(small).clip(0, 255).astype(np.uint8), known <= 0.5
+    least = known.max() / 2
+    small *= ((known > least) / np.maximum(known, least))[..., None]
+    return np.rint(small).clip(0, 255).astype(np.uint8), known <= least
 
 
 def _by_windows(generate: Generate, side: int, image: np.ndarray, hole: np.ndarray) -> None:
     corners, blend = _windows(hole, side), pieces.Blend(hole)
     for start in range(0, len(corners), _WINDOWS_AT_ONCE):
         some = corners[start : start + _WINDOWS_AT_ONCE]
-        blend.add(some, generate(pieces.cut(image, some, side), pieces.cut(hole, some, side)))
+        holes = pieces.cut(hole, some, side)
+        holes &= ~holes.all((1, 2), keepdims=True)
+        blend.add(some, generate(pieces.cut(image, some, side), holes))
     image[hole] = np.rint(blend.mean()).clip(0, 255)
 
 

@@ -1,5 +1,8 @@
 """The residual generator: it corrects a smooth fill, and so leaves no seam.
 
+For each pixel, it first mixes that fill with the colours that reach the pixel along its row and its
+column, which carries horizons and uprights across the hole.
+
 It sees each image at one contrast and about its mean colour. A plain sky therefore gets no
 correction, and a faint pattern is continued as a strong one is.
 """
@@ -11,6 +14,8 @@ import numpy as np
 import tensorflow as tf
 
 from ccgan_tf.networks.blocks import Mode
+
+_STEEPNESS, _REACH = 1.25, 48  # Of a ray. Their product must not exhaust float32.
 
 
 class ResidualGenerator(keras.Model):
@@ -44,12 +49,14 @@ class ResidualGenerator(keras.Model):
             add(f"{name}b", multiple * width, multiple * width, gain=0.3)
         add("out1", width, width, gain=0.5)
         add("last", width, 7, gain=0.02)
+        if not lowres:
+            add("mix", width, 5, side=1, gain=0.05)
         self.built = True
 
     @property
     def inner_kernels(self) -> list[keras.Variable]:
         """Those that neither read nor write pixels."""
-        outer = "first", "hint", "last"
+        outer = "first", "hint", "last", "mix"
         return [layer.kernel for name, layer in self.convolutions.items() if name not in outer]
 
     def call(
@@ -79,7 +86,11 @@ class ResidualGenerator(keras.Model):
         eighth = block("out3", eighth + tf.nn.depth_to_space(conv("up3", sixteenth), 2))
         quarter = block("out2", quarter + enlarge(conv("up2", eighth), 2))
         half += enlarge(conv("up1", quarter), 2)
-        light, colour = tf.split(conv("last", half + conv("out1", half)), [4, 3], -1)
+        half += conv("out1", half)
+        if lowres is None:
+            logits = enlarge(4 * conv("mix", half) + [2.0, 0, 0, 0, 0], 2)
+            smooth = _mixed(rays(smooth, keep), logits)
+        light, colour = tf.split(conv("last", half), [4, 3], -1)
         # Colour is corrected at half the resolution, which rules out coloured specks.
         return smooth + contrast * (tf.nn.depth_to_space(light, 2) + enlarge(colour, 2))
 
@@ -99,6 +110,35 @@ def smooth_fill(images: tf.Tensor, keep: tf.Tensor, lowres: tf.Tensor | None = N
     sums, shares = (tf.nn.avg_pool2d(x, factor, factor, "VALID") for x in (keep * images, keep))
     coarse = smooth_fill(sums / tf.maximum(shares, 1e-6), tf.minimum(4 * shares, 1))
     return keep * images + (1 - keep) * enlarge(coarse, factor)
+
+
+def rays(images: tf.Tensor, keep: tf.Tensor) -> tf.Tensor:
+    """[5, 3, N, S, S]: each pixel, then the nearest kept ones above, below, left and right of it.
+
+    From afar, those are seen blurred, so that their grain is not drawn out into streaks. Weights
+    that fall steeply with the distance find them in a few matrix products.
+    """
+    steps = np.arange(images.shape[1])[:, None] - np.arange(images.shape[1])
+    blur = np.exp(-0.5 * steps**2) * (np.abs(steps) <= 2)
+    decay = np.exp(-_STEEPNESS * np.abs(steps)) * (steps >= 0) * (steps < _REACH)
+    blur, decay = blur.astype(np.float32), decay.astype(np.float32)
+    colours, kept = (tf.transpose(x, [3, 0, 1, 2]) for x in (images, keep))
+    sums = blur[None] @ tf.concat([kept * colours, kept], 0) @ blur
+    planes = kept * tf.concat([colours, sums[:3] / (sums[3:] + 1e-6), kept], 0)
+    found, faintest = [colours], float(np.exp(-_STEEPNESS * _REACH))
+    for seen in decay[None] @ planes, decay.T[None] @ planes, planes @ decay.T, planes @ decay:
+        sharp, soft, weight = seen[:3], seen[3:6], seen[6:] + faintest
+        far = tf.clip_by_value((-tf.math.log(weight) / _STEEPNESS - 1) / 8, 0, 1)
+        found.append((sharp + far * (soft - sharp) + faintest * colours) / weight)
+    return tf.stack(found)
+
+
+def _mixed(choices: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+    """[K, 3, N, S, S] by the softmax of [N, S, S, K]. With K first, it is three times as fast."""
+    logits = tf.transpose(logits, [3, 0, 1, 2])
+    weights = tf.exp(logits - tf.stop_gradient(tf.reduce_max(logits, 0)))
+    mixed = tf.reduce_sum(weights[:, None] * choices, 0) / tf.reduce_sum(weights, 0)
+    return tf.transpose(mixed, [1, 2, 3, 0])
 
 
 def enlarge(x: tf.Tensor, factor: int) -> tf.Tensor:

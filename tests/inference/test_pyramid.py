@@ -3,15 +3,18 @@
 import cv2
 import numpy as np
 import pytest
+import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ccgan_tf.inference import pyramid
 from ccgan_tf.networks.residual import smooth_fill
 
+SMOOTH = tf.function(smooth_fill, [tf.TensorSpec([None, 32, 32, n]) for n in (3, 1)])
+
 
 def blur(windows, holes):
-    return smooth_fill(np.float32(windows), np.float32(~holes[..., None])).numpy()
+    return SMOOTH(np.float32(windows), np.float32(~holes[..., None])).numpy()
 
 
 def hole_of(kind, height=300, width=420):

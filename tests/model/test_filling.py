@@ -10,7 +10,7 @@ from ccgan_tf.inference.inpainter import Inpainter
 from ccgan_tf.model.filling import FillModel
 from ccgan_tf.model.views.draws import Draws
 from ccgan_tf.model.views.masks import draw_masks
-from ccgan_tf.networks.residual import ResidualGenerator, enlarge, smooth_fill
+from ccgan_tf.networks.residual import ResidualGenerator, enlarge, rays, smooth_fill
 from ccgan_tf.results.fills import hole_psnr
 
 
@@ -54,13 +54,13 @@ def test_enlarging_is_bilinear(rng):
     np.testing.assert_allclose(enlarge(x, 4), tf.image.resize(x, [24, 24]), atol=1e-5)
 
 
-def test_two_replicas_under_xla_take_the_step_of_one(rng, two_replicas):
+def test_two_replicas_take_the_step_that_one_takes_under_xla(rng, two_replicas):
     config = Config(image_size=32, width=2, fill_steps=9).for_filling()
     batch = {"unlabeled": stripes(rng, 4), "unlabeled_extents": np.full((4, 2), 32)}
     data = tf.data.Dataset.from_tensors(batch)
-    one = FillModel(config)
+    one = FillModel(config.changed(precision="bfloat16"))
     with two_replicas.scope():
-        two = FillModel(config.changed(precision="bfloat16"))
+        two = FillModel(config)
     for model in one, two:
         model.fit(data, verbose=0, shuffle=False)
     got, want = (
@@ -68,3 +68,10 @@ def test_two_replicas_under_xla_take_the_step_of_one(rng, two_replicas):
         for m in (two, one)
     )
     assert relative_error(got, want) < 1e-3
+
+
+def test_rays_bring_the_nearest_kept_colour_from_each_side():
+    images, keep = np.zeros((2, 32, 32, 3), np.float32), np.ones((2, 32, 32, 1), np.float32)
+    images[1, :8], images[1, 24:], images[1, 8:24, :8], images[1, 8:24, 8:] = 1, 2, 3, 9
+    keep[1, 8:24, 8:] = 0
+    np.testing.assert_allclose(rays(images, keep)[:, 0, 1, 15, 20], [9, 1, 2, 3, 9], atol=1e-3)

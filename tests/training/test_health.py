@@ -44,6 +44,7 @@ def test_variety_is_measured_inside_the_hole(rng):
 
 def test_the_report_repeats_health_findings(trained, tmp_path):
     run = Run(shutil.copytree(trained, tmp_path / "run"))
+    (run.path / "metrics.jsonl").unlink()
     for row in rows_with(0.99, 0.01, 0.8):
         run.append_metrics(row)
     assert "won outright" in ccgan_tf.report(run.path, out=tmp_path / "page.html").read_text()

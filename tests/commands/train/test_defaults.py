@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 import ccgan_tf
 
-QUICK = {"width": 4, "image_size": 32, "batch_size": 16, "steps": 250}
+QUICK = {"width": 4, "image_size": 32, "batch_size": 16, "steps": 250, "fill_steps": 0}
 
 
 def write(root, draw, classes):
@@ -61,4 +61,5 @@ def test_classes_that_mirror_each_other_are_learned(tmp_path):
         return image
 
     data = write(tmp_path / "data", arrow, ["left", "right"])
-    assert ccgan_tf.train(dataset=data, run_dir=tmp_path / "run", **QUICK)["mean"] >= 0.95
+    options = QUICK | {"method": "consistency", "run_dir": tmp_path / "run"}
+    assert ccgan_tf.train(dataset=data, **options)["mean"] >= 0.95

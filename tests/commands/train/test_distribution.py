@@ -46,6 +46,7 @@ def has_private_network():
 )
 def test_two_machines_agree_with_one_and_resume_after_a_kill(photos, tmp_path, two_replicas):
     options = TINY | {"dataset": photos, "method": "ccgan_kplus1", "steps": 40}
+    options["unet"] = True  # The paper's generator, which has no stage of its own.
     arguments = flags(options | {"run_dir": tmp_path / "two", "checkpoint_every": "0.1s"})
     launcher = [
         sys.executable,
@@ -63,7 +64,8 @@ def test_two_machines_agree_with_one_and_resume_after_a_kill(photos, tmp_path, t
     assert "Resuming train" in chief["stderr"]
     assert "accuracy" in chief["stdout"]
     assert worker["stdout"] == ""
-    assert [row.step for row in Run(tmp_path / "two").metrics()] == list(range(2, 41, 2))
+    steps = [row.step for row in Run(tmp_path / "two").metrics()]
+    assert steps == list(range(2, 41, 2))
     assert len(list((tmp_path / "two/tensorboard/train").iterdir())) == 2  # One a start.
 
     ccgan_tf.train(run_dir=tmp_path / "one", **options)

@@ -46,7 +46,10 @@ def fold_jobs(tmp_path):
 def test_folds_and_baselines_are_jobs_and_planning_writes_nothing(fold_jobs, tmp_path):
     places = [job.run.path.relative_to(tmp_path / "r").as_posix() for job in fold_jobs]
     assert places[:3] == ["fold-0/baseline", "fold-0", "fold-1/baseline"]
-    assert [job.run.settings.config.method for job in fold_jobs] == ["supervised", "ccgan2"] * 10
+    assert [job.run.settings.config.method for job in fold_jobs] == [
+        "supervised",
+        "consistency",
+    ] * 10
     assert [job.seconds for job in fold_jobs] == [10] * 20
     assert not (tmp_path / "r").exists()
 
