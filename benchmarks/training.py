@@ -73,6 +73,7 @@ def _share_outside_the_step(folder: Path, case: Case, steps: int) -> float:
         dataset="demo",
         run_dir=folder / "overhead",
         steps=steps,
+        fill_steps=0,
         checkpoint_every="30s",
         **case._asdict(),
     )

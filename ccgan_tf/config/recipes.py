@@ -133,10 +133,10 @@ def _tuned(given: Options) -> Options:
     usual = "ccgan_patch" if given.keys() & _OF_GENERATOR_IN_STEP else _TUNED["method"]
     method = str(given.get("method", usual))
     preset = _TUNED | {"method": method} | _TUNED_BY_METHOD.get(method, {})
-    if METHODS[method].inpaints:
+    if method == "ccgan_patch" or given.get("generator") == "residual":
         preset |= _GENERATOR_IN_STEP
     if given.keys() & {"noise", "unet"} or given.get("generator") == "paper":
-        preset["generator"] = "paper"
+        preset |= {"generator": "paper", "unet": method == "ccgan_patch"}
     elif METHODS[method].inpaints or method == _TUNED["method"]:
         preset["fill_steps"] = MOST_STEPS
     if given.get("backbone"):

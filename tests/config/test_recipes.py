@@ -68,7 +68,9 @@ def test_a_time_limit_sizes_the_papers_sets_unless_the_paper_is_asked_for():
     [
         ({}, ("consistency", "paper", 40)),
         ({"method": "supervised"}, ("supervised", "paper", 0)),
-        ({"method": "ccgan"}, ("ccgan", "residual", 40)),
+        ({"method": "ccgan"}, ("ccgan", "paper", 40)),
+        ({"method": "ccgan", "generator": "paper"}, ("ccgan", "paper", 0)),
+        ({"method": "ccgan", "generator": "residual"}, ("ccgan", "residual", 40)),
         ({"method": "ssl_gan"}, ("ssl_gan", "paper", 0)),
         ({"noise": True}, ("ccgan_patch", "paper", 0)),
         ({"reconstruction_weight": 9}, ("ccgan_patch", "residual", 40)),

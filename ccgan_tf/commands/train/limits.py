@@ -30,7 +30,7 @@ def check_machine(config: Config, runs: int) -> None:
     if work > _LONG_ON_A_CPU and not config.seconds_allowed:
         console.warn(
             "no GPU was found, and this schedule takes days to weeks on a CPU. For a shorter run, "
-            "give --time_limit=30m or fewer --steps, with --width=16 --batch_size=32."
+            "give --time_limit=30m, or fewer --steps with --width=16 --batch_size=32."
         )
 
 
