@@ -12,8 +12,8 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/python train.py --dataset=demo --mask=strokes --hole_size=12 --image_size=32 \
-	  --fill_size=64 --fill_steps=4000 --run_dir=runs/demo
+	$(BIN)/python train.py --dataset=demo --image_size=32 --width=16 --batch_size=16 --mask=strokes \
+	  --hole_size=12 --fill_size=64 --generator_width=16 --fill_steps=4000 --run_dir=runs/demo
 	$(BIN)/python inpaint.py runs/demo --classical --out=runs/demo/grid.png
 
 test: install

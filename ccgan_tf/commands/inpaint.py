@@ -126,6 +126,8 @@ def _with_holes(
                 yield name, photos.with_drawn_hole(image, keep), keep
             else:
                 photo = photos.with_hole(image, hole, side, hole_side)
+                if not (inpainter.config.lowres or photo.keep(side).any()):
+                    raise UserError("The hole leaves nothing to fill it from: make it smaller.")
                 yield name, photo, photo.keep(side)
         except UserError as error:
             faults.append(str(error) if str(error).startswith(name) else f"{name}: {error}")

@@ -212,8 +212,6 @@ class Config(Checked):
 
     def _check_generator(self) -> None:
         in_step = METHODS[self.method].inpaints
-        if self.generator == "residual" and not in_step:
-            raise UserError(f"--generator is for the ccgan methods, not {self.method}: drop it.")
         for name in "lowres", "noise", "unet", "reconstruction_weight":
             if getattr(self, name) and not (self.inpaints if name == "lowres" else in_step):
                 raise UserError(

@@ -55,12 +55,8 @@ _CLASSIFIER: Options = {
     "pooled_head": True,
     "strong_augmentation": True,
 }
-_CONSISTENCY: Options = _CLASSIFIER | {
-    "batch_size": 16,
-    "unlabeled_ratio": 3,
-    "hole_every": 6,
-    "consistency_weight": 1.0,
-}
+_CONSISTENCY_ONLY: Options = {"unlabeled_ratio": 3, "hole_every": 6, "consistency_weight": 1.0}
+_CONSISTENCY: Options = _CLASSIFIER | _CONSISTENCY_ONLY | {"batch_size": 16}
 _TUNED_BY_METHOD: dict[str, Options] = {
     "supervised": _CLASSIFIER | {"batch_size": 64},
     "consistency": _CONSISTENCY,
@@ -125,17 +121,21 @@ def check_effect(given: Options, config: Config) -> None:
         is_set = name in given and given[name] != getattr(Config, name)
         if is_set and not getattr(config, needed):
             raise UserError(f"--{name} has no meaning without --{needed}: drop it.")
+    if "generator" in given and not METHODS[config.method].inpaints:
+        raise UserError(f"--generator is for the ccgan methods, not {config.method}: drop it.")
+    if given.get("generator_width") and not (config.fill_steps or config.generator == "residual"):
+        raise UserError("--generator_width has no meaning without --fill_steps: drop it.")
     if "trunk" in given and config.backbone:
         raise UserError("--backbone takes the place of --trunk: give only one of them.")
 
 
 def _tuned(given: Options) -> Options:
-    usual = "ccgan_patch" if given.keys() & _OF_GENERATOR_IN_STEP else _TUNED["method"]
+    usual = "ccgan_patch" if any(map(given.get, _OF_GENERATOR_IN_STEP)) else _TUNED["method"]
     method = str(given.get("method", usual))
     preset = _TUNED | {"method": method} | _TUNED_BY_METHOD.get(method, {})
     if method == "ccgan_patch" or given.get("generator") == "residual":
         preset |= _GENERATOR_IN_STEP
-    if given.keys() & {"noise", "unet"} or given.get("generator") == "paper":
+    if given.get("noise") or given.get("unet") or given.get("generator") == "paper":
         preset |= {"generator": "paper", "unet": method == "ccgan_patch"}
     elif METHODS[method].inpaints or method == _TUNED["method"]:
         preset["fill_steps"] = MOST_STEPS
@@ -144,7 +144,8 @@ def _tuned(given: Options) -> Options:
     if given.get("consistency_weight") == 0:  # Then only the images with a hole are used.
         preset |= {"hole_every": 1, "unlabeled_ratio": 1}
     if given.get("lowres"):
-        has_own_size = "fill_steps" in preset and not METHODS[method].inpaints
+        is_apart = "fill_steps" in preset and not METHODS[method].inpaints
+        has_own_size = is_apart and "hole_size" not in given  # That is in pixels of the image.
         preset["fill_size" if has_own_size else "image_size"] = valid_size(4 * given["lowres"])
     return preset
 
@@ -152,7 +153,7 @@ def _tuned(given: Options) -> Options:
 def without_pool(config: Config, given: Options) -> Config:
     """For data that has no unlabeled images: consistency would only slow the labels down."""
     is_default = config.method == _TUNED["method"] and not (config.baseline or config.backbone)
-    if not is_default or given.keys() & {"method", "consistency_weight", "unlabeled_ratio"}:
+    if not is_default or given.keys() & {"method", *_CONSISTENCY_ONLY}:
         return config
     batch_size = given.get("batch_size", 2 * config.batch_size)
     return config.changed(method="supervised", consistency_weight=0.0, batch_size=batch_size)

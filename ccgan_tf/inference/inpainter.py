@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from ccgan_tf.base import console
+from ccgan_tf.config.methods import METHODS
 from ccgan_tf.config.options import Config
 from ccgan_tf.data import preprocessing
 from ccgan_tf.inference import pyramid
@@ -58,13 +59,13 @@ class Inpainter:
     def load(run: Run) -> "Inpainter":
         """The newest generator of a run that has one."""
         config = run.settings.config
-        generator, _ = new_generator_and_critic(config)
-        checkpoint = run.checkpoint("fill", "generator/")
-        if checkpoint or generator is None:
+        checkpoint, generator = run.checkpoint("fill", "generator/"), None
+        if METHODS[config.method].inpaints and not checkpoint:
+            checkpoint = run.newest_checkpoint(["train"], "generator/")
+            generator, _ = new_generator_and_critic(config)
+        if generator is None:
             config = config.for_filling()
             generator = new_residual_generator(config)
-        else:
-            checkpoint = run.newest_checkpoint(["train"], "generator/")
         if checkpoint:
             state.restore(state.of_network("generator", generator), checkpoint.arrays)
         else:

@@ -35,7 +35,7 @@ def fill(
     part, its_hole = result[rows, columns], hole[rows, columns]
     if from_hint:
         with _at_least(side, part, its_hole) as padded:
-            _by_windows(generate, side, *padded)
+            _by_windows(generate, side, *padded, from_hint=True)
     else:
         part[its_hole] = 0
         boldness = float(np.interp(np.count_nonzero(hole) / hole.size, [0.03, 0.12], [1, 0]))
@@ -94,12 +94,15 @@ def _shrunk(image: np.ndarray, hole: np.ndarray, factor: float) -> tuple[np.ndar
     return np.rint(small).clip(0, 255).astype(np.uint8), known <= least
 
 
-def _by_windows(generate: Generate, side: int, image: np.ndarray, hole: np.ndarray) -> None:
+def _by_windows(
+    generate: Generate, side: int, image: np.ndarray, hole: np.ndarray, from_hint: bool = False
+) -> None:
     corners, blend = _windows(hole, side), pieces.Blend(hole)
     for start in range(0, len(corners), _WINDOWS_AT_ONCE):
         some = corners[start : start + _WINDOWS_AT_ONCE]
         holes = pieces.cut(hole, some, side)
-        holes &= ~holes.all((1, 2), keepdims=True)
+        if not from_hint:  # A window with nothing else to go by stays as it is.
+            holes &= ~holes.all((1, 2), keepdims=True)
         blend.add(some, generate(pieces.cut(image, some, side), holes))
     image[hole] = np.rint(blend.mean()).clip(0, 255)
 

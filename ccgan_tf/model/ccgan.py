@@ -12,6 +12,7 @@ from ccgan_tf.base import devices, runtime
 from ccgan_tf.base.errors import UserError
 from ccgan_tf.config import recipes, sizing
 from ccgan_tf.config.fields import given_options
+from ccgan_tf.config.methods import METHODS
 from ccgan_tf.config.options import Config
 from ccgan_tf.data.preprocessing import fit_square, to_floats
 from ccgan_tf.model import answers, gradients, losses, terms
@@ -192,4 +193,11 @@ def _resolve(options: dict[str, Any], backbone: Any) -> tuple[Config, keras.Mode
     else:
         config = Config(**given)
     recipes.check_effect(given, config)
+    own_stage = [
+        "fill_steps",
+        "fill_size",
+        *([] if METHODS[config.method].inpaints else ["lowres"]),
+    ]
+    for name in filter(given.get, own_stage):
+        raise UserError(f"{name}= is for the generator's own stage: use ccgan_tf.train.")
     return config, trunk

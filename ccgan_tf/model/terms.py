@@ -94,7 +94,8 @@ def variety(f: Forward) -> tf.Tensor:
     """How much neighbours in the batch differ where both are generated, against real images."""
     shared = 1.0
     if f.masks is not None and "inpainted" in f.images:
-        shared = (1 - f.masks[:8]) * (1 - tf.roll(f.masks[:8], 1, 0))
+        # Holes that do not overlap at all still count a little.
+        shared = (1 - f.masks[:8]) * (1.01 - tf.roll(f.masks[:8], 1, 0))
     fake, real = (
         tf.reduce_mean(shared * tf.abs(x - tf.roll(x, 1, 0)))
         for x in (f.images["generated"][:8], f.images["real"][:8])

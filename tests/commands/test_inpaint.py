@@ -64,6 +64,8 @@ def test_inpaint_refuses_to_replace_its_input_or_to_leave_the_image(trained, tmp
     picture(0, rng).save(tmp_path / "a.png")
     with pytest.raises(UserError, match="would replace"):
         ccgan_tf.inpaint(trained, tmp_path / "a.png", out_dir=tmp_path)
+    with pytest.raises(UserError, match="nothing to fill it from"):
+        ccgan_tf.inpaint(trained, tmp_path / "a.png", box="0,0,52,40", out=tmp_path / "grid.png")
     with pytest.raises(UserError, match="which is 52x40"):
         ccgan_tf.inpaint(trained, tmp_path / "a.png", box="0,0,60,10", out=tmp_path / "grid.png")
 

@@ -87,3 +87,8 @@ def test_data_without_unlabeled_images_trains_on_its_labels_and_still_in_paints(
     assert (c.uses_unlabeled, c.inpaints, c.batch_size) == (False, True, 32)
     given["method"] = "consistency"
     assert recipes.without_pool(resolve(given), given).uses_unlabeled
+
+
+def test_a_hole_keeps_its_pixels_beside_a_low_resolution_input():
+    c = resolve({"dataset": "photos", "lowres": 32, "hole_size": 100}).for_filling()
+    assert (c.image_size, c.hole_size) == (128, 100)

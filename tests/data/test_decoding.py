@@ -252,7 +252,8 @@ def test_one_range_is_fitted_to_a_set_of_deep_files(tmp_path, rng, suffix, chann
     truths = truths.repeat(4, 1).repeat(4, 2)
     paths = [str(tmp_path / f"{n}.{suffix}") for n in range(2)]
     for path, truth in zip(paths, truths, strict=True):
-        cv2.imwrite(path, encode(truth[..., ::-1]))
+        lossless = [cv2.IMWRITE_TIFF_COMPRESSION, 1] if suffix == "tif" else []
+        cv2.imwrite(path, encode(truth[..., ::-1]), lossless)
     images, intake, faults = load_files(paths, 32, None)
     assert not faults
     for path, image, truth in zip(paths, images, truths, strict=True):

@@ -54,7 +54,7 @@ def _create(job: Job, backbone: keras.Model | None) -> None:
 def _trained_on(job: Job) -> np.ndarray:
     config, dataset = job.run.settings.config, job.dataset
     # Hashing STL-10's pool would read gigabytes, and its test split is fixed anyway.
-    with_pool = config.uses_unlabeled and config.dataset != "stl10"
+    with_pool = (config.uses_unlabeled or config.fill_steps) and config.dataset != "stl10"
     identities = (dataset.pool if with_pool else dataset.labeled.images).identities()
     if earlier := pretrained.earlier_run(config.backbone):
         identities = np.union1d(identities, earlier.trained_on())

@@ -28,11 +28,13 @@ class Request:
         given = given_options(Config, keywords)
         if "run_dir" in given and "dataset" not in given:
             given = _first_command(Run(Path(given["run_dir"]))) | given
-        config = recipes.apply(given)
-        config.check_sources()
-        top = Run(Path(config.run_dir) if config.run_dir else _default_directory(config, given))
-        if not top.started():  # A run that has begun goes on as it began.
+        top = Run(Path(given.get("run_dir") or _default_directory(recipes.apply(given), given)))
+        if started := top.started():  # A run that has begun goes on as it began.
+            config = recipes.apply({"recipe": started[0].settings.config.recipe} | given)
+        else:
+            config = recipes.apply(given)
             recipes.check_effect(given, config)
+        config.check_sources()
         return Request(given, _with_absolute_paths(config), top)
 
     @property

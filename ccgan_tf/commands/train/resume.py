@@ -24,6 +24,9 @@ def continued(run: Run, asked: Config, given: Options) -> Settings:
         if given.get(name, 0) > getattr(was, name)
         and (limit_dropped or given[name] != had.get(name))
     }
+    if "fill_steps" in longer and not (was.fill_steps or was.generator == "residual"):
+        # A generator is added, and its sizes are still open.
+        was = was.changed(fill_size=asked.fill_size, generator_width=asked.generator_width)
     differences = []
     for name in sorted((had.keys() | given.keys() | {"fold"}) - longer.keys()):
         value, old = getattr(asked, name), getattr(was, name)

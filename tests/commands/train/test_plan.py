@@ -5,7 +5,7 @@ import shutil
 import time
 
 import pytest
-from helpers import TINY, write_stl10
+from helpers import TINY, copy_with, write_stl10
 
 import ccgan_tf
 from ccgan_tf.commands.train import limits, plan, schedule
@@ -114,3 +114,11 @@ def test_a_baseline_changes_the_default_directory_and_cannot_be_switched_off(cop
     (copy.parent / "twin").rename(copy / "baseline")
     with pytest.raises(ccgan_tf.UserError, match="drop --nobaseline"):
         ccgan_tf.train(run_dir=copy, baseline=False)
+
+
+def test_a_run_keeps_its_recipe_and_a_generator_can_be_added_to_it(trained, tmp_path):
+    run = copy_with(trained, tmp_path / "run", fill_steps=0, generator_width=0)
+    [job] = plan.make(Request.of({"run_dir": run, "fill_steps": 9, "generator_width": 2})).jobs
+    filling = job.run.settings.config.for_filling()
+    assert (job.pending, filling.steps, filling.generator_width) == (True, 9, 2)
+    assert Request.of({"run_dir": run, "dataset": "stl10"}).config.finetune_steps == 0
