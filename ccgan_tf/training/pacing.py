@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from ccgan_tf.config.methods import METHODS
 from ccgan_tf.config.options import Config
 from ccgan_tf.model.optimizers import HELD_SHARE
@@ -82,7 +84,7 @@ class Pacer:
         if len(self._looks) == 1:
             self._most = steps
             return None
-        pace, recent = ((now - t) / (step - n) for n, t in (self._looks[0], self._looks[-2]))
+        pace, recent = self._paces()
         slower = max(pace, recent)
         later = sum(min(count * slower, seconds) for count, seconds in self._later)
         # Export and the report are mostly tracing too, so they take about as long as that did.
@@ -93,3 +95,9 @@ class Pacer:
         if fitting > 1.03 * steps and step < HELD_SHARE * steps:
             return fitting
         return min(fitting, steps) if len(self._looks) == 2 or step + left / pace < steps else None
+
+    def _paces(self) -> tuple[float, float]:
+        """Seconds a step, overall and of late. A stall has cost its time, and will not recur."""
+        steps, seconds = np.diff(self._looks, axis=0).T
+        paces = np.minimum(seconds / steps, 2 * np.median(seconds / steps))
+        return float(np.average(paces, weights=steps)), float(paces[-1])

@@ -30,3 +30,11 @@ def test_a_run_whose_time_is_gone_takes_the_fewest_steps():
     for step in range(1, 11):
         steps = pacer.propose(step, steps, 100 + step) or steps
     assert steps == 10
+
+
+def test_a_stall_in_mid_run_costs_only_its_own_time():
+    pacer, now, step, steps = Pacer(0, 200, closing_steps=0), 3.0, 0, 10**7
+    while step < steps:
+        step, now = step + 1, now + (50 if step == 550 else 0.05)
+        steps = pacer.propose(step, steps, now) or steps
+    assert 175 < now < 200
